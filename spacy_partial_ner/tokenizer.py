@@ -1,0 +1,36 @@
+"""A tokenizer on which corpora that were tokenised differently, and raw text, all agree."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from spacy.language import Language
+from spacy.tokenizer import Tokenizer
+from spacy.util import registry
+
+_EMOJI = "\U0001f000-\U0001faff"
+
+
+@registry.tokenizers("spacy_partial_ner.Tokenizer.v1")
+def create_tokenizer() -> Callable[[Language], Any]:
+    """Split at white space, and on both sides of every punctuation mark and symbol."""
+    return _tokenizer
+
+
+def training_tokenizer(nlp: Language) -> Any:
+    """Ours, unless the language has a segmenter of its own, as Chinese has."""
+    return _tokenizer(nlp) if isinstance(nlp.tokenizer, Tokenizer) else nlp.tokenizer
+
+
+def _tokenizer(nlp: Language) -> Tokenizer:
+    return Tokenizer(nlp.vocab, rules={}, infix_finditer=_beside_marks().finditer)
+
+
+@cache
+def _beside_marks() -> re.Pattern:
+    # Not \W: that matches combining marks too, and would cut up words in many scripts.
+    characters = map(chr, range(0x10000))
+    marks = re.escape("".join(c for c in characters if unicodedata.category(c)[0] in "PS")) + _EMOJI
+    return re.compile(f"(?<=[{marks}])|(?=[{marks}])")
