@@ -1,0 +1,55 @@
+"""The `partial-ner` command: parsing and printing only."""
+
+import logging
+import signal
+import sys
+from concurrent.futures import BrokenExecutor
+
+import typer
+from catalogue import RegistryError
+
+from . import data, learning, using
+
+app = typer.Typer(
+    help="One spaCy NER pipeline from corpora and models that each know only some types.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+_TAKES_OVERRIDES = {"allow_extra_args": True, "ignore_unknown_options": True}
+for command in (data.convert, data.inspect):
+    app.command()(command)
+for trainer in (learning.train, learning.distill, learning.extend):
+    app.command(context_settings=_TAKES_OVERRIDES)(trainer)
+for user in (using.evaluate, using.compare, using.tag):
+    app.command()(user)
+
+
+def _repeat_list_options(arguments: list[str]) -> list[str]:
+    """`--on a b` as `--on a --on b`: click's options take a fixed number of values."""
+    repeated: list[str] = []
+    current = None
+    for argument in arguments:
+        if argument.startswith("-"):
+            current = argument if argument in ("--on", "--teacher", "--gold") else None
+        elif current and repeated[-1] != current:
+            repeated.append(current)
+        repeated.append(argument)
+    return repeated
+
+
+def main() -> None:
+    logger = logging.getLogger("spacy_partial_ner")
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    progress, trouble = logging.StreamHandler(sys.stdout), logging.StreamHandler(sys.stderr)
+    progress.addFilter(lambda record: record.levelno < logging.WARNING)
+    trouble.setLevel(logging.WARNING)
+    logger.handlers = [progress, trouble]
+    # As an exception, so that scratch files are removed on the way out.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(_repeat_list_options(sys.argv[1:]), prog_name="partial-ner")
+    except (ValueError, OSError, RegistryError, BrokenExecutor) as error:
+        sys.exit(f"Error: {' '.join(str(error).split())}")

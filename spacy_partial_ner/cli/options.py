@@ -1,0 +1,110 @@
+"""Options that several commands share, and their parsing."""
+
+import json
+from collections.abc import Callable, Iterable
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from ..corpus import ReadOptions
+from ..files import write_text
+
+Corpora = Annotated[
+    list[Path], Argument(metavar="CORPUS...", help="Files or folders, in any format.")
+]
+Model = Annotated[str, Argument(help="A pipeline's folder or package name.")]
+Lang = Annotated[str, Option(help="The language, for its tokenizer.")]
+GpuId = Annotated[int, Option(help="The GPU to use, or -1 for the CPU.")]
+JsonFile = Annotated[Path | None, Option("--json", help="Also write the results as JSON.")]
+HtmlFile = Annotated[Path | None, Option("--html", help="Also write a self-contained page.")]
+Restrict = Annotated[
+    bool, Option("--restrict", help="Turn off types that a corpus lacks before decoding.")
+]
+Format = Annotated[
+    str | None, Option(help="columns, pubtator, brat, bioc, jsonl, json, docbin or text.")
+]
+Encoding = Annotated[str, Option(help="The encoding of text files.")]
+
+
+def read_options(
+    format: Format = None,
+    types: Annotated[
+        list[str] | None,
+        Option(metavar="[CORPUS=]A,B", help="Declare these types, and drop the others."),
+    ] = None,
+    rename: Annotated[
+        list[str] | None, Option(metavar="OLD=NEW", help="Rename a type; repeatable.")
+    ] = None,
+    encoding: Encoding = "utf-8",
+    token_column: Annotated[int | None, Option(min=1, help="The token's column, from 1.")] = None,
+    tag_column: Annotated[
+        int | None, Option(min=1, help="The tag's column [default: the last].")
+    ] = None,
+) -> ReadOptions:
+    chosen: Any = None
+    if types and any("=" in value for value in types):
+        chosen = {corpus: names(value) for corpus, value in pairs("--types", types).items()}
+    elif types:
+        chosen = names(",".join(types))
+    return ReadOptions(
+        format, chosen, pairs("--rename", rename), encoding, token_column, tag_column
+    )
+
+
+def grouped(**builders: Callable[..., Any]) -> Callable[[Callable], Callable]:
+    """Show each builder's parameters as the command's own, and pass the command what it builds."""
+    groups = {name: signature(builder).parameters for name, builder in builders.items()}
+
+    def decorate(command: Callable) -> Callable:
+        @wraps(command)
+        def run(**values: Any) -> None:
+            for name, keys in groups.items():
+                values[name] = builders[name](**{key: values.pop(key) for key in keys})
+            command(**values)
+
+        own = [p for name, p in signature(command).parameters.items() if name not in groups]
+        shared = [parameter for group in groups.values() for parameter in group.values()]
+        parameters = [p.replace(kind=Parameter.KEYWORD_ONLY) for p in (*own, *shared)]
+        run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def names(text: str) -> list[str]:
+    found = [name.strip() for name in text.split(",") if name.strip()]
+    if not found:
+        raise ValueError(f"Expected type names with commas between them, got {text!r}")
+    return found
+
+
+def pairs(option: str, values: Iterable[str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for value in values or ():
+        key, _, setting = (part.strip() for part in value.rpartition("="))
+        if not key or not setting:
+            raise ValueError(f"{option} takes NAME=VALUE, got {value!r}")
+        if found.setdefault(key, setting) != setting:
+            raise ValueError(f"{option} gives {key!r} two values: {found[key]!r} and {setting!r}")
+    return found
+
+
+def numbers(option: str, values: Iterable[str] | None) -> dict[str, float]:
+    return {key: number(option, value) for key, value in pairs(option, values).items()}
+
+
+def number(option: str, value: str) -> float:
+    try:
+        return float(value)
+    except ValueError:
+        raise ValueError(f"{option} needs a number, got {value!r}") from None
+
+
+def report(tables: Iterable[object], results: Any = None, path: Path | None = None) -> None:
+    print("", *tables, sep="\n")
+    if path:
+        write_text(path, json.dumps(results, indent=1, ensure_ascii=False) + "\n")

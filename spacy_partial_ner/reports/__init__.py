@@ -1,0 +1,1 @@
+"""Results as text tables, charts and self-contained HTML pages."""

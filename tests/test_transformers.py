@@ -1,0 +1,56 @@
+"""These download MiniLM and dslim/bert-base-NER from huggingface.co."""
+
+import pytest
+import spacy
+from helpers import SAMPLE, entities, fit, partial_examples, tiny
+from thinc.api import Adam
+
+from spacy_partial_ner.byte_windows import create_span_getter
+from spacy_partial_ner.corpus import ReadOptions
+from spacy_partial_ner.formats.records import Record
+from spacy_partial_ner.pipelines import load_pipeline
+from spacy_partial_ner.teaching.teachers import Teacher
+
+pytest.importorskip("spacy_transformers")
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def test_preset_gives_every_token_a_vector(cli, tmp_path):
+    flags = ["--preset", "transformer", "--encoder", MINILM, "--training.max_steps", 1]
+    assert cli("train", SAMPLE / "gene" / "dev.tsv", "-o", tmp_path, *flags)[0] == 0
+    nlp = load_pipeline(tmp_path)
+    text = "4-(2-xq)zyloxyphenylqz 😷 " * 60 + "qzx" * 400 + " ends"
+    (vectors,) = nlp.get_pipe("unified_ner").model.get_ref("tok2vec").predict([nlp.make_doc(text)])
+    assert vectors.any(axis=1).all()
+    assert [len(doc) for doc in nlp.pipe(["", " ", "a"])] == [0, 1, 1]
+
+
+def test_windows_cover_every_token_within_the_limit():
+    doc = spacy.blank("en")("ab " * 9 + "x" * 30 + " é" * 20)
+    (spans,) = create_span_getter(12)([doc])
+    assert {token.i for span in spans for token in span} == set(range(len(doc)))
+    assert all(len(span) == 1 or len(span.text.encode()) <= 12 for span in spans)
+
+
+def test_a_transformer_listener_trains():
+    nlp = spacy.blank("en")
+    nlp.add_pipe("transformer", config={"model": {"name": MINILM}})
+    listener = {
+        "@architectures": "spacy-transformers.TransformerListener.v1",
+        "pooling": {"@layers": "reduce_mean.v1"},
+        "grad_factor": 0.0,
+    }
+    fit(tiny(encoder=listener, nlp=nlp), partial_examples(nlp), 15, Adam(0.002))
+    _, doc = nlp.pipe(["", "zinc eases gout"])
+    assert entities(doc) == [("zinc", "Chemical"), ("gout", "Disease")]
+
+
+def test_a_hugging_face_teacher_reads_long_text(tmp_path):
+    text = "Then it rained again. " * 130 + "Angela Merkel visited Ouagadougou."
+    teacher = Teacher("dslim/bert-base-NER", rename={"PER": "Person"}, types=["Person", "LOC"])
+    (opinion,) = teacher.consult([Record(text)], tmp_path, ReadOptions())
+    assert opinion.types == {"Person", "LOC"}
+    found = [(text[m.start : m.end], m.label) for m in opinion.mentions]
+    assert found == [("Angela Merkel", "Person"), ("Ouagadougou", "LOC")]
+    with pytest.raises(ValueError, match="no trained token-classification layer"):
+        Teacher(MINILM).consult([Record(text)], tmp_path, ReadOptions())
