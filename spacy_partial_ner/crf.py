@@ -14,7 +14,8 @@ from torch import Tensor
 
 # With scores further apart than this, float64 products could lose a path that matters.
 _MAX_SPREAD = 80.0
-_MIN_OVERLAP = 1e-200
+_MIN_OVERLAP = 1e-120
+_RESCALE_EVERY = 4
 
 
 class Posterior(NamedTuple):
@@ -87,17 +88,11 @@ def posterior(
     scores: Tensor, transitions: Tensor, lengths: Tensor, weights: Tensor | None = None
 ) -> Posterior:
     """Forward-backward: by scaled matrix products where that is exact, else in log space."""
-    padded, slots = _pad(scores, lengths)
+    scores = scores.double()
     if weights is None:
-        weights = padded.new_ones(len(lengths))
-    found = _scaled(padded, transitions, weights) or _in_log_space(padded, transitions, weights)
-    padding = len(padded) - lengths
-    found.moves[0, 0] -= (weights * padding).sum()
-    return found._replace(
-        log_z=found.log_z - padding * transitions[0, 0],
-        marginals=found.marginals.flatten(0, 1).index_select(0, slots),
-        ahead=found.ahead.flatten(0, 1).index_select(0, slots),
-    )
+        weights = scores.new_ones(len(lengths))
+    found = _scaled(scores, transitions, lengths, weights) if len(scores) else None
+    return found or _in_log_space(scores, transitions, lengths, weights)
 
 
 def viterbi(scores: Tensor, transitions: Tensor, lengths: Tensor) -> Tensor:
@@ -127,64 +122,79 @@ def _pad(scores: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
     return padded, slots
 
 
-def _scaled(scores: Tensor, transitions: Tensor, weights: Tensor) -> Posterior | None:
-    peaks, peak_move = scores.amax(2, keepdim=True), transitions.max()
+def _scaled(
+    scores: Tensor, transitions: Tensor, lengths: Tensor, weights: Tensor
+) -> Posterior | None:
+    peaks, peak_move = scores.amax(1, keepdim=True), transitions.max()
     emit, move = _exp_of_narrow(scores - peaks), _exp_of_narrow(transitions - peak_move)
     if emit is None or move is None:
         return None
-    # One loop runs both directions: [steps, direction, sequences, tags].
-    states = torch.stack([emit, emit.flip(0)], dim=1)
-    moves = torch.stack([move, move.T])
-    messages = states.new_empty((len(states) + 1, *states.shape[1:]))
-    messages[0] = moves[:, :1]
-    totals = states.new_empty((*states.shape[:3], 1))
-    steps = messages.unbind()
-    for state, total, incoming, outgoing in zip(states, totals, steps, steps[1:]):
-        torch.sum(state.mul_(incoming), 2, keepdim=True, out=total)
-        torch.bmm(state.div_(total), moves, out=outgoing)
-    ahead = states[:, 1].flip(0)
-    marginals = messages[:-1, 0] * ahead
-    overlap = marginals.sum(2, keepdim=True)
-    if not overlap.min() > _MIN_OVERLAP:
+    # One loop runs both directions, on [steps, direction, sequences, tags].
+    rows, offsets = positions(lengths)
+    remaining, width = lengths[rows] - 1 - offsets, len(lengths)
+    forward, backward = offsets * 2 * width + rows, (remaining * 2 + 1) * width + rows
+    shape = (int(lengths.max()), 2, width)
+    sources = lengths.new_zeros(shape).view(-1)
+    sources[forward] = sources[backward] = torch.arange(len(emit), device=emit.device)
+    states = emit.index_select(0, sources).view(*shape, -1)
+    moves, totals = torch.stack([move, move.T]), emit.new_ones((*shape, 1))
+    message = moves[:, :1]
+    for step, state in enumerate(states.unbind()):
+        state.mul_(message)
+        if not step % _RESCALE_EVERY:
+            state.div_(torch.sum(state, 2, keepdim=True, out=totals[step]))
+        message = torch.bmm(state, moves)
+    behind, ahead = (states.flatten(0, 2).index_select(0, slots) for slots in (forward, backward))
+    scales = totals.view(-1)[forward]
+    # Both directions have counted the token's own score. Where that is 0, so are they.
+    marginals = (behind * ahead).div_(emit.clamp_(min=1e-100))
+    overlap = marginals.sum(1)
+    if not torch.minimum(overlap, scales).min() > _MIN_OVERLAP:
         return None
-    marginals /= overlap
-    behind = states[:-1, 0] * (weights[:, None] / overlap[1:])
-    counts = move * (behind.flatten(0, 1).T @ ahead[1:].flatten(0, 1))
-    log_z = (totals[:, 0].log() + peaks).sum((0, 2)) + messages[-1, 0, :, 0].log()
-    log_z += (len(scores) + 1) * peak_move
-    return Posterior(log_z, marginals, _with_ends(counts, marginals, weights), ahead, False)
+    marginals /= overlap[:, None]
+    is_first, is_last, token_weights = offsets == 0, remaining == 0, weights[rows]
+    logs = scales.log() + peaks[:, 0] + peak_move
+    logs[is_last] += (behind[is_last] @ move[:, 0]).log() + peak_move
+    factors = (token_weights / (overlap * scales)).masked_fill_(is_first, 0)
+    counts = move * (behind[:-1].mul_(factors[1:, None]).T @ ahead[1:])
+    counts[0] += (token_weights * is_first) @ marginals
+    counts[:, 0] += (token_weights * is_last) @ marginals
+    log_z = torch.zeros_like(weights).index_add_(0, rows, logs)
+    return Posterior(log_z, marginals, counts, ahead, False)
 
 
 def _exp_of_narrow(shifted: Tensor) -> Tensor | None:
     # exp is several times slower on -inf than on ordinary numbers.
-    finite = shifted.nan_to_num(neginf=0.0)
-    return None if finite.min() < -_MAX_SPREAD else finite.exp_().mul_(shifted > -math.inf)
+    impossible = shifted.isneginf()
+    if shifted.nan_to_num_(neginf=0.0).min() < -_MAX_SPREAD:
+        return None
+    return shifted.exp_().masked_fill_(impossible, 0)
 
 
-def _in_log_space(scores: Tensor, transitions: Tensor, weights: Tensor) -> Posterior:
-    ahead = scores.clone()
+def _in_log_space(
+    scores: Tensor, transitions: Tensor, lengths: Tensor, weights: Tensor
+) -> Posterior:
+    ahead, slots = _pad(scores, lengths)
     ahead[-1] += transitions[:, 0]
-    log_z = scores.new_zeros(scores.shape[1])
-    for step in reversed(range(len(scores))):
+    log_z = torch.zeros_like(weights)
+    for step in reversed(range(len(ahead))):
         peak = ahead[step].amax(1, keepdim=True)
         ahead[step] -= peak
         log_z += peak[:, 0]
         if step:
             ahead[step - 1] += (transitions + ahead[step, :, None]).logsumexp(2)
     first = transitions[0] + ahead[0]
-    marginals = torch.empty_like(scores)
+    marginals = torch.empty_like(ahead)
     marginals[0] = first.softmax(1)
     counts = torch.zeros_like(transitions)
-    for step in range(1, len(scores)):
+    for step in range(1, len(ahead)):
         following = (transitions + ahead[step, :, None]).softmax(2).nan_to_num()
         pairs = marginals[step - 1, :, :, None] * following
         marginals[step] = pairs.sum(1)
         counts += (weights[:, None, None] * pairs).sum(0)
-    log_z += first.logsumexp(1)
-    return Posterior(log_z, marginals, _with_ends(counts, marginals, weights), ahead, True)
-
-
-def _with_ends(counts: Tensor, marginals: Tensor, weights: Tensor) -> Tensor:
     counts[0] += weights @ marginals[0]
     counts[:, 0] += weights @ marginals[-1]
-    return counts
+    padding = len(ahead) - lengths + (lengths == 0)
+    counts[0, 0] -= (weights * padding).sum()
+    log_z += first.logsumexp(1) - padding * transitions[0, 0]
+    return Posterior(log_z, marginals.flatten(0, 1)[slots], counts, ahead.flatten(0, 1)[slots], True)

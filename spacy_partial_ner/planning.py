@@ -100,6 +100,10 @@ def plan(config: Config, lengths: Mapping[str, list[int]], options: TrainOptions
             steps = per_epoch * PRESETS.get(options.preset or "", PRESETS["paper"])[1]
             steps = min(max(steps, _MIN_STEPS), _MAX_STEPS)
         settings["max_steps"] = _EVALUATIONS * math.ceil(steps / _EVALUATIONS)
+    schedule = settings["optimizer"].get("learn_rate")
+    is_free = "training.optimizer.learn_rate.total_steps" not in overrides and settings["max_steps"]
+    if is_free and isinstance(schedule, dict) and "total_steps" in schedule:
+        schedule["total_steps"] = settings["max_steps"]
     if "training.eval_frequency" not in overrides and settings["max_steps"]:
         settings["eval_frequency"] = math.ceil(settings["max_steps"] / _EVALUATIONS)
     if "training.patience" not in overrides:

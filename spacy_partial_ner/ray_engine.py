@@ -32,6 +32,7 @@ from .pipelines import Decoding
 from .tagging import Tagger, TagSummary, chunks
 
 SHARD_BYTES = 4_000_000
+_REAL_HOME = "PARTIAL_NER_REAL_HOME"
 _SHARD_NAME = re.compile(r"part-\d+\.jsonl")
 
 
@@ -126,14 +127,13 @@ def _start_locally(ray: Any, n_process: int) -> None:
     home = Path(tempfile.mkdtemp(prefix="partial-ner-ray-"))
     atexit.register(shutil.rmtree, home, ignore_errors=True)
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    for_workers = {"env_vars": {"HOME": str(Path.home())}}
-    with patch.dict(os.environ, HOME=str(home), PYTHONUSERBASE=site.getuserbase()):
+    variables = {_REAL_HOME: str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
+    with patch.dict(os.environ, variables, HOME=str(home)):
         ray.init(
             "local",
             num_cpus=n_process,
             include_dashboard=False,
             logging_level="error",
-            runtime_env=for_workers,
             _node_ip_address="127.0.0.1",
         )
 
@@ -155,6 +155,8 @@ def _ranges(file: Path, member: str) -> Iterator[dict[str, Any]]:
 class _ShardTagger:
     def __init__(self, model: str, decoding: Decoding, folder: Path):
         torch.set_num_threads(1)
+        if _REAL_HOME in os.environ:
+            os.environ["HOME"] = os.environ[_REAL_HOME]
         # Ray shows each actor its own GPU, as device 0.
         self.tagger = Tagger(model, replace(decoding, gpu_id=min(decoding.gpu_id, 0)))
         self.folder = folder

@@ -137,6 +137,17 @@ def test_viterbi_and_span_probabilities_equal_enumeration(seed, scale):
             assert entity.confidence == pytest.approx(chances[entity[:3]])
 
 
+@pytest.mark.parametrize("scale", [0.1, 3, 10])
+def test_both_recurrences_agree_on_long_and_empty_sequences(scale):
+    lengths = torch.tensor([37, 0, 1, 200, 2])
+    emissions, transitions = scores(5, 240, scale)
+    emissions = emissions.double().masked_fill(scores(6, 240)[0] > 1, -math.inf)
+    emissions[:, 0] = 0
+    arguments = emissions, tags.forbid_illegal(transitions), lengths, torch.arange(5.0).double() - 2
+    for fast, exact in zip(crf._scaled(*arguments)[:3], crf._in_log_space(*arguments)):
+        torch.testing.assert_close(fast, exact)
+
+
 def test_divergence_equals_enumeration():
     emissions, transitions = (array.double().requires_grad_() for array in scores(3, 4))
     paths = list(legal_paths(NAMES, 4))

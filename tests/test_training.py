@@ -38,6 +38,8 @@ def test_train_from_mixed_formats(cli, tmp_path):
     assert set(nlp.get_pipe("unified_ner").threshold) == {"Chemical", "Disease", "Gene"}
     assert [token.text for token in nlp("NF-kappa")] == ["NF", "-", "kappa"]
     assert evaluate(nlp, [TEST])["ents_f"] > 0.4
+    assert config["training"]["optimizer"]["learn_rate"]["total_steps"] == 120
+    assert nlp.resume_training() is not None
     spacy_train(output / "config.cfg", overrides={"training.max_steps": 1})
 
 

@@ -20,7 +20,7 @@ from spacy_partial_ner.formats.records import Mention, Record
 from spacy_partial_ner.teaching.distilling import CACHE_FOLDER, distill, read_texts
 from spacy_partial_ner.teaching.teachers import Teacher
 
-STEPS = {"sample": 100, "conll": 900, "biomed": 900}
+STEPS = {"sample": 100, "conll": 400, "biomed": 800}
 BAG_SIZE, CORRUPTED_SHARE = 5, 0.2
 app = typer.Typer()
 

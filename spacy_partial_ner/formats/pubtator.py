@@ -83,8 +83,15 @@ def _record(
     name: str, parts: dict[str, str], claims: list[Claim], where: str, reading: Reading
 ) -> Record:
     title, abstract = parts.get("t"), parts.get("a", "")
+    if title and not _fits(claims, f"{title} {abstract}"):
+        # White space after the title counts in the offsets, unless an editor added it later.
+        title = title.rstrip() if _fits(claims, f"{title.rstrip()} {abstract}") else title
     text = abstract if title is None else f"{title} {abstract}" if abstract else title
     record = Record(text, where, name, title_end=len(title or ""))
     if not reading.text_only:
         place(record, text, claims, reading)
     return record
+
+
+def _fits(claims: list[Claim], text: str) -> bool:
+    return all(text[slice(*claim.fragments[0])] == claim.stored for claim in claims)
