@@ -25,7 +25,9 @@ def _row(n_types: int) -> list[str]:
     emissions, transitions = torch.randn(SEQUENCES * LENGTH, n_tags), torch.randn(n_tags, n_tags)
     gold = (torch.rand(len(emissions)) < 0.2) * tags.UNIT
     undeclared = tags.tags_of_types(torch.arange(n_types) > 0)
-    biases = tags.discount_biases(tags.allowed_tags(gold, n_tags), undeclared & (gold == 0)[:, None], 0, 0)
+    biases = tags.discount_biases(
+        tags.allowed_tags(gold, n_tags), undeclared & (gold == 0)[:, None], 0, 0
+    )
     lengths, peer = torch.full((SEQUENCES,), LENGTH), CRF(n_tags)
 
     def ours() -> None:

@@ -1,5 +1,6 @@
 """Our pipelines beside spaCy's `ner`: throughput, latency, and growth."""
 
+import gc
 import random
 from collections.abc import Iterator
 from functools import partial
@@ -23,7 +24,7 @@ from spacy_partial_ner.reader import make_example
 from spacy_partial_ner.reports.tables import Table
 
 NER_CONFIG = Path(__file__).parents[1] / "project" / "configs" / "spacy-ner.cfg"
-TAGGING_TOKENS, TRAINING_TOKENS, ROUNDS = 46_000, 12_000, 3
+TAGGING_TOKENS, TRAINING_POOL, TRAINING_SECONDS, ROUNDS = 46_000, 200_000, 5, 3
 PEER, SHIPPED = "ner, use_blis=False", "ner, as shipped"
 
 
@@ -49,8 +50,14 @@ class Bench:
             set_current_ops(NumpyOps(use_blis=name != PEER))
         if kind in self.folders and not n_types:
             return spacy.load(self.folders[kind], vocab=self.vocab, exclude=["vocab"])
-        has_vectors = {"components.ner.model.tok2vec.pretrained_vectors": bool(self.vocab.vectors.size)}
-        options = TrainOptions(preset=str(NER_CONFIG), overrides=has_vectors) if kind == "ner" else TrainOptions(preset=kind)
+        has_vectors = {
+            "components.ner.model.tok2vec.pretrained_vectors": bool(self.vocab.vectors.size)
+        }
+        options = (
+            TrainOptions(preset=str(NER_CONFIG), overrides=has_vectors)
+            if kind == "ner"
+            else TrainOptions(preset=kind)
+        )
         nlp = load_model_from_config(configure(options), vocab=self.vocab, auto_fill=True)
         pipe: Any = nlp.pipeline[0][1]
         examples = [make_example(nlp, doc, False) for doc in self.train[:500]]
@@ -67,15 +74,26 @@ class Bench:
         if gpu:
             require_gpu()
             self.vocab.vectors.to_ops(get_current_ops())
-        models = {name: self.load(name) for name in ("fast", "paper", PEER, *([] if gpu else [SHIPPED]))}
+        models = {
+            name: self.load(name) for name in ("fast", "paper", PEER, *([] if gpu else [SHIPPED]))
+        }
         rounds = [{name: self._tagging(nlp) for name, nlp in models.items()} for _ in range(ROUNDS)]
         tagging = {name: median(each[name] for each in rounds) for name in models}
         latency = {name: self._latency(nlp) for name, nlp in models.items()}
-        training = {name: self._training(nlp) for name, nlp in models.items()}
+        examples = [
+            make_example(models[PEER], doc, False) for doc in repeated(self.train, TRAINING_POOL)
+        ]
+        random.Random(0).shuffle(examples)
+        # Full collections would charge these long-lived objects to whichever model is running.
+        gc.freeze()
+        training = {name: self._training(nlp, examples) for name, nlp in models.items()}
         rows = [
             [
                 "ner" if gpu and name == PEER else name,
-                *(f"{each[name]:,.0f} ({each[name] / each[PEER]:.2f}x)" for each in (tagging, training)),
+                *(
+                    f"{each[name]:,.0f} ({each[name] / each[PEER]:.2f}x)"
+                    for each in (tagging, training)
+                ),
                 f"{latency[name]:.1f}",
             ]
             for name in models
@@ -85,14 +103,21 @@ class Bench:
 
     def growth_with_types(self) -> Table:
         rows = [
-            [str(n), *(f"{self._tagging(self.load(name, n), 20_000):,.0f}" for name in ("fast", PEER))]
+            [
+                str(n),
+                *(f"{self._tagging(self.load(name, n), 20_000):,.0f}" for name in ("fast", PEER)),
+            ]
             for n in (4, 18, 50)
         ]
         return Table("Tagging by number of types, words/s", ["Types", "fast", PEER], rows)
 
     def growth_with_length(self) -> Table:
         words, rows = [token.text for doc in self.test for token in doc], []
-        for name, sizes in (("fast", (50_000, 500_000)), ("paper", (50_000, 500_000)), (PEER, (50_000,))):
+        for name, sizes in (
+            ("fast", (50_000, 500_000)),
+            ("paper", (50_000, 500_000)),
+            (PEER, (50_000,)),
+        ):
             nlp = self.load(name)
             nlp(Doc(self.vocab, words[:2000]))
             for size in sizes:
@@ -111,17 +136,17 @@ class Bench:
     def _latency(self, nlp: Language) -> float:
         return 1000 * median(seconds(partial(nlp, doc)) for doc in self._untagged(2000))
 
-    def _training(self, nlp: Language) -> float:
+    def _training(self, nlp: Language, examples: list[Example]) -> float:
         """Each model with its own config's batches, dropout and optimizer."""
         settings = registry.resolve(nlp.config.interpolate()["training"])
-        examples = [make_example(nlp, doc, False) for doc in repeated(self.train, TAGGING_TOKENS)]
         random.seed(0)
-        random.shuffle(examples)
         time, tokens = 0.0, 0
         for index, batch in enumerate(settings["batcher"](examples)):
-            step = seconds(partial(nlp.update, batch, drop=settings["dropout"], sgd=settings["optimizer"]))
+            step = seconds(
+                partial(nlp.update, batch, drop=settings["dropout"], sgd=settings["optimizer"])
+            )
             if index:
                 time, tokens = time + step, tokens + sum(map(len, batch))
-            if tokens > TRAINING_TOKENS and time > 2:
+            if time > TRAINING_SECONDS:
                 break
         return tokens / time

@@ -61,7 +61,7 @@ def _model_names(models: Sequence[PathLike]) -> list[str]:
 def _compare_on(corpus: Corpus, gold: Found, found: dict[str, Found]) -> dict[str, Any]:
     counts = {name: significance.tally(mentions, gold) for name, mentions in found.items()}
     samples = dict(zip(found, significance.resampled_f1(np.stack(list(counts.values())))))
-    scores = {
+    scores: dict[str, dict[str, Any]] = {
         name: {
             **significance.prf(counts[name]),
             "f_interval": significance.interval(samples[name]),

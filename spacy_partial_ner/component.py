@@ -1,5 +1,6 @@
 """What `unified_ner` and `multitask_ner` share: prediction, annotation and saving."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
 from itertools import islice
@@ -80,7 +81,8 @@ class CRFComponent(TrainablePipe):
         self, docs: list[Doc], decode: Callable[[Batch], list[list[Entity]]]
     ) -> list[tuple[windows.Window, list[Entity]]]:
         """What `decode` finds in the core of each window, in reading order."""
-        cuts, found = windows.cut(docs), {}
+        cuts = windows.cut(docs)
+        found: dict[windows.Window, list[Entity]] = {}
         for group, batch in self._batches(docs, cuts):
             found.update(zip(group, decode(batch)))
         return [(window, windows.in_core(window, found[window])) for window in cuts]
@@ -93,7 +95,7 @@ class CRFComponent(TrainablePipe):
                 doc.set_ents(spans, default="unmodified")
                 iob = doc.to_array(ENT_IOB)
                 iob[iob == _MISSING] = _OUTSIDE
-                doc.from_array([ENT_IOB], iob[:, None])
+                doc.from_array([ENT_IOB], iob[:, None])  # type: ignore[arg-type]
             else:
                 doc.set_ents(spans)
             for span, entity in zip(spans, entities):
@@ -113,9 +115,9 @@ class CRFComponent(TrainablePipe):
         # A setting changed on the component is saved with it, unless the config has changed since,
         # as it has under spacy.load(config=...).
         before = self.cfg["configured"]
-        self.cfg.update(
-            {key: value for key, value in configured.items() if value != before.get(key)}
-        )
+        for key, value in configured.items():
+            if _rounded(value) != _rounded(before.get(key)):
+                self.cfg[key] = value
         self.cfg["configured"] = configured
         return self
 
@@ -176,6 +178,11 @@ class CRFComponent(TrainablePipe):
                 f"'{self.name}' was saved in format version {version}, which is newer than this "
                 f"release reads ({FORMAT_VERSION}). Upgrade spacy-partial-ner."
             )
+
+
+def _rounded(setting: Any) -> Any:
+    # srsly's JSON does not give back every float exactly.
+    return json.loads(json.dumps(setting), parse_float=lambda text: round(float(text), 9))
 
 
 def check_label(label: str) -> None:

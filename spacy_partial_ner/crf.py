@@ -197,4 +197,6 @@ def _in_log_space(
     padding = len(ahead) - lengths + (lengths == 0)
     counts[0, 0] -= (weights * padding).sum()
     log_z += first.logsumexp(1) - padding * transitions[0, 0]
-    return Posterior(log_z, marginals.flatten(0, 1)[slots], counts, ahead.flatten(0, 1)[slots], True)
+    return Posterior(
+        log_z, marginals.flatten(0, 1)[slots], counts, ahead.flatten(0, 1)[slots], True
+    )

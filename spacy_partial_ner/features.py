@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from spacy.attrs import ORTH
-from spacy.strings import get_string_id, hash_string
+from spacy.strings import get_string_id, hash_string  # type: ignore[attr-defined]
 from spacy.tokens import Doc
 from spacy.vectors import Mode
 from spacy.vocab import Vocab
@@ -31,9 +31,9 @@ def extract_words(docs: Sequence[Doc], vector_width: int, device: torch.device) 
     hashes = np.array([hash_string(text.lower()) for text in texts], dtype=np.uint64)
     halves = hashes.view(np.uint32).reshape(-1, 2).astype(np.int64)
     arrays = (np.array([len(doc) for doc in docs]), tokens, characters, halves)
-    lengths, tokens, characters, halves = (torch.as_tensor(a, device=device) for a in arrays)
+    lengths, indices, spellings, rows = (torch.as_tensor(a, device=device) for a in arrays)
     vectors = _static_vectors(vocab, texts, vector_width, device)
-    return Words(lengths, tokens, characters, halves, vectors)
+    return Words(lengths, indices, spellings, rows, vectors)
 
 
 def _static_vectors(vocab: Vocab, texts: list[str], width: int, device: torch.device) -> Tensor:

@@ -93,7 +93,7 @@ class MultitaskNER(CRFComponent):
     ) -> None:
         validate_get_examples(get_examples, "MultitaskNER.initialize")
         if labels is None:
-            found = defaultdict(set)
+            found: dict[str, set[str]] = defaultdict(set)
             for example in get_examples():
                 found[corpus_name(example.reference)] |= types_of([example.reference])
             labels = {name: sorted(found[name]) for name in sorted(found)}

@@ -46,13 +46,10 @@ class Objective:
             rows = torch.zeros_like(lengths, dtype=torch.bool)
             rows[chosen] = True
             tokens = rows.repeat_interleave(lengths)
-            if is_soft:
-                loss, target = (
-                    crf.divergence_and_gradients,
-                    gold.new_tensor(np.vstack([soft[i] for i in chosen])),
-                )
-            else:
-                loss, target = crf.loss_and_gradients, gold[tokens]
+            loss = crf.divergence_and_gradients if is_soft else crf.loss_and_gradients
+            target = (
+                gold.new_tensor(np.vstack([soft[i] for i in chosen])) if is_soft else gold[tokens]
+            )
             losses, d_emissions[tokens], moves = loss(
                 partition[tokens], target, transitions, lengths[rows]
             )

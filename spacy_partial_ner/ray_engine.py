@@ -6,6 +6,7 @@ a shard twice gives the same file, so Ray can repeat the work of a worker that d
 
 import atexit
 import json
+import logging
 import os
 import re
 import shutil
@@ -55,7 +56,7 @@ def tag_with_ray(
     if output.exists() and not is_ours:
         raise InputError(output, "Ray writes a folder of shards, and this is something else")
     reading = read.reading(text_only=True)
-    shards = []
+    shards: list[dict[str, Any]] = []
     for file, kind in formats.files(source, read.format, reading):
         if kind != "jsonl" or read.encoding.lower() not in ("utf-8", "utf8"):
             raise InputError(file, "--engine ray reads JSON Lines in UTF-8 only")
@@ -113,7 +114,7 @@ def _connected(address: str | None, n_process: int) -> Iterator[Any]:
         return
     try:
         if address:
-            ray.init(address, logging_level="error")
+            ray.init(address, logging_level=logging.ERROR)
         else:
             _start_locally(ray, n_process)
         yield ray
@@ -133,7 +134,7 @@ def _start_locally(ray: Any, n_process: int) -> None:
             "local",
             num_cpus=n_process,
             include_dashboard=False,
-            logging_level="error",
+            logging_level=logging.ERROR,
             _node_ip_address="127.0.0.1",
         )
 

@@ -44,10 +44,10 @@ def split(doc: Doc, max_length: int) -> Iterator[Doc]:
         yield doc
         return
     types, corpus = annotated_types(doc), corpus_name(doc)
-    head = doc._get_array_attrs()  # type: ignore[attr-defined]
+    head = list(doc._get_array_attrs())
     array = doc.to_array(head)
     for start, end in piece_bounds(doc, max_length, _inside_entity(doc)):
-        piece = doc[start:end].as_doc(array_head=head, array=array)
+        piece = doc[start:end].as_doc(array_head=head, array=array)  # type: ignore[call-arg]
         piece.has_unknown_spaces = doc.has_unknown_spaces
         yield piece if types is None else declare(piece, types, corpus)
 

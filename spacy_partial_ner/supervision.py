@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from spacy.attrs import ENT_IOB, IS_SPACE, ORTH
-from spacy.tokens import Span
 from spacy.training import Example
 from torch import Tensor
 
@@ -74,10 +73,9 @@ def supervise(
 def _gold_tags(example: Example, columns: np.ndarray, index: dict[str, int]) -> np.ndarray:
     """One tag for each predicted token; UNKNOWN where it is missing or cannot be aligned."""
     reference = example.reference.to_array([ORTH, ENT_IOB])
-    entities: Sequence[Span] = example.reference.ents
-    if np.array_equal(reference[:, 0], columns[:, 0]):
+    if reference[:, 0].tobytes() == columns[:, 0].tobytes():
         gold = np.where(reference[:, 1] == _MISSING_IOB, tags.UNKNOWN, tags.OUTSIDE)
-        spans = [(entity.start, entity.end, entity.label_) for entity in entities]
+        spans = [(entity.start, entity.end, entity.label_) for entity in example.reference.ents]
     else:
         gold, spans = _align(example, reference[:, 1] == _MISSING_IOB)
     for start, end, label in spans:
@@ -87,10 +85,12 @@ def _gold_tags(example: Example, columns: np.ndarray, index: dict[str, int]) -> 
                 f"{sorted(index)}. Call add_label({label!r}), or use `partial-ner train --from`."
             )
         gold[start:end] = tags.OUTSIDE
-        (solid,) = np.nonzero(columns[start:end, 1] == 0)
-        if len(solid):
-            first, last = start + solid[0], start + solid[-1]
-            gold[first : last + 1] = tags.span_tags(index[label], last + 1 - first)
+        while start < end and columns[start, 1]:
+            start += 1
+        while start < end and columns[end - 1, 1]:
+            end -= 1
+        if start < end:
+            gold[start:end] = tags.span_tags(index[label], end - start)
     return gold
 
 
@@ -106,7 +106,7 @@ def _align(
         )
     gold = np.full(len(example.predicted), tags.OUTSIDE)
     spans = []
-    stretches = [(i, i + 1, "") for i in np.nonzero(is_missing)[0]]
+    stretches = [(i, i + 1, "") for i in np.flatnonzero(is_missing).tolist()]
     stretches += [(entity.start, entity.end, entity.label_) for entity in example.reference.ents]
     for start, end, label in stretches:
         first = np.searchsorted(predicted, reference[start], side="right") - 1

@@ -59,7 +59,7 @@ def train(
     check_keys("--weight", options.weights, corpora)
     lang = configure(options)["nlp"]["lang"]
     start = load_pipeline(source, options.gpu_id) if source else None
-    training, held_out = load_split(corpora, dev, start.lang if start else lang, read)
+    training, held_out = load_split(corpora, dev, str(start.lang) if start else lang, read)
     paths = [Path(path) for path in corpora]
     weights = {n: setting_for(options.weights, p, n) for p, n in zip(paths, corpus_names(paths))}
     options = replace(options, weights={n: w for n, w in weights.items() if w is not None})

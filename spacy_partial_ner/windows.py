@@ -57,7 +57,7 @@ def window_doc(doc: Doc, window: Window, features: dict[int, np.ndarray]) -> Doc
         features[window.doc_index] = doc.to_array(_FEATURES)
     rows = features[window.doc_index][window.start : window.end]
     part = Doc(doc.vocab, words=rows[:, 0], spaces=rows[:, 1].tolist())  # type: ignore[arg-type]
-    return part.from_array(_FEATURES, rows)
+    return part.from_array(_FEATURES, rows)  # type: ignore[arg-type]
 
 
 def in_core(window: Window, entities: Iterable[Entity]) -> list[Entity]:

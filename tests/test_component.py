@@ -110,6 +110,13 @@ def test_round_trips_keep_weights_and_settings(nlp, tmp_path):
     assert entities(changed("take folic acid daily")) == []
 
 
+def test_a_setting_changed_on_the_component_outlives_the_configured_one(tmp_path):
+    nlp = tiny(threshold=0.3)
+    nlp.get_pipe("unified_ner").threshold = 0.5
+    nlp.to_disk(tmp_path)
+    assert spacy.load(tmp_path).get_pipe("unified_ner").threshold == 0.5
+
+
 def test_a_newer_format_is_refused(nlp, tmp_path):
     nlp.to_disk(tmp_path)
     path = tmp_path / "unified_ner" / "cfg"

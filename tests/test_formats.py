@@ -134,7 +134,9 @@ def test_brat_offsets_in_any_unit(offsets, tmp_path):
 
 @pytest.mark.parametrize("start", [6, 8])
 def test_pubtator_with_white_space_after_the_title(start, tmp_path):
-    content = f"1|t|Title  \r\n1|a|folic acid \r\n1\t{start}\t{start + 10}\tfolic acid\tChemical\r\n"
+    content = (
+        f"1|t|Title  \r\n1|a|folic acid \r\n1\t{start}\t{start + 10}\tfolic acid\tChemical\r\n"
+    )
     assert mentions(load(written(tmp_path, "a.txt", content))) == ZINC
 
 

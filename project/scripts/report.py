@@ -44,7 +44,10 @@ def table2() -> Rows:
         spread = "" if own["f_deviation"] is None else f" ± {100 * own['f_deviation']:.1f}"
         return f"{text}{spread} ({published.TABLE_2[model][corpus]})"
 
-    return [["F1 (paper)", *columns], *([m, *(cell(c, m) for c in columns)] for m in MODELS if columns)]
+    return [
+        ["F1 (paper)", *columns],
+        *([m, *(cell(c, m) for c in columns)] for m in MODELS if columns),
+    ]
 
 
 def table2_details() -> Rows:
@@ -52,15 +55,23 @@ def table2_details() -> Rows:
 
     def cell(own: dict[str, Any]) -> str:
         p_value = own["p_value_against"].get("unified-00")
-        return points(own, "pr") + ("" if p_value is None else f", p = {p_value:.1g}" if p_value > 1e-4 else ", p < 0.0001")
+        return points(own, "pr") + (
+            "" if p_value is None else f", p = {p_value:.1g}" if p_value > 1e-4 else ", p < 0.0001"
+        )
 
-    return [["P / R", *columns], *([m, *(cell(c[m]) for c in columns.values())] for m in MODELS if columns)]
+    return [
+        ["P / R", *columns],
+        *([m, *(cell(c[m]) for c in columns.values())] for m in MODELS if columns),
+    ]
 
 
 def table6() -> Rows:
     found = load("table6").get("biomed", {})
     rows = [
-        [model, *(f"{points(scores[c])} ({paper})" for c, paper in published.TABLE_6[model].items())]
+        [
+            model,
+            *(f"{points(scores[c])} ({paper})" for c, paper in published.TABLE_6[model].items()),
+        ]
         for model, scores in found.items()
     ]
     return [["F1 (paper)", *published.TABLE_6["multitask"]], *rows]
@@ -68,7 +79,12 @@ def table6() -> Rows:
 
 def sweep() -> Rows:
     rows = [
-        [corpus, f"{cell['gold_discount']:g}", f"{cell['partition_discount']:g}", points(score, "prf")]
+        [
+            corpus,
+            f"{cell['gold_discount']:g}",
+            f"{cell['partition_discount']:g}",
+            points(score, "prf"),
+        ]
         for cells in load("sweep").values()
         for cell in cells
         for corpus, score in cell["scores"].items()
@@ -99,12 +115,21 @@ def nite() -> Rows:
         **{
             f"{labels}-{rule}": f"{source}, {selection}"
             for labels, source in (("clean", "Teacher's output"), ("corrupted", "20% corrupted"))
-            for rule, selection in (("none", "no selection"), ("printed", "printed rule"), ("stratified", "our rule"))
+            for rule, selection in (
+                ("none", "no selection"),
+                ("printed", "printed rule"),
+                ("stratified", "our rule"),
+            )
         },
         "own-text": "Teacher's output, no selection, with the teacher's training text too",
     }
     rows = [
-        [title, f"{100 * found[run]['dev_f']:.1f}", points(found[run], "prf"), str(published.NITE.get(run, ""))]
+        [
+            title,
+            f"{100 * found[run]['dev_f']:.1f}",
+            points(found[run], "prf"),
+            str(published.NITE.get(run, "")),
+        ]
         for run, title in names.items()
         if run in found
     ]
@@ -112,7 +137,10 @@ def nite() -> Rows:
 
 
 def merge() -> Rows:
-    return [["BC5CDR test", "P / R / F1"], *([name, points(s, "prf")] for name, s in by_corpus("merge").items())]
+    return [
+        ["BC5CDR test", "P / R / F1"],
+        *([name, points(s, "prf")] for name, s in by_corpus("merge").items()),
+    ]
 
 
 def extend() -> Rows:
@@ -120,7 +148,17 @@ def extend() -> Rows:
     return [["CoNLL test F1", "PER, LOC, ORG", "MISC"], *rows]
 
 
-TABLES: list[Callable[[], Rows]] = [table2, table2_details, table6, sweep, spacy_ner, fast, nite, merge, extend]
+TABLES: list[Callable[[], Rows]] = [
+    table2,
+    table2_details,
+    table6,
+    sweep,
+    spacy_ner,
+    fast,
+    nite,
+    merge,
+    extend,
+]
 
 
 def markdown(rows: Rows) -> str:
@@ -135,11 +173,18 @@ def plot_curves(path: Path) -> None:
     for axes, result in zip(figure.subplots(1, len(results), squeeze=False)[0], results):
         for model, curve in result["curves"].items():
             sizes = list(map(int, curve))
-            axes.plot(sizes, [100 * score["f"] for score in curve.values()], marker="o", label=model)
+            axes.plot(
+                sizes, [100 * score["f"] for score in curve.values()], marker="o", label=model
+            )
         scratch = result["from_scratch"]
         label = f"from scratch, {scratch['sentences']:,} sentences"
         axes.axhline(100 * scratch["f"], color="grey", linestyle=":", label=label)
-        axes.set(title=result["corpus"], xscale="log", xlabel="Fully labelled sentences", ylabel="Test F1")
+        axes.set(
+            title=result["corpus"],
+            xscale="log",
+            xlabel="Fully labelled sentences",
+            ylabel="Test F1",
+        )
         axes.set_xticks(sizes, sizes)
         axes.minorticks_off()
         axes.legend(fontsize="small")
@@ -150,7 +195,9 @@ def main(docs: bool = False) -> None:
     tables = {table.__name__: markdown(rows) for table in TABLES if len(rows := table()) > 1}
     report = "\n".join(f"## {name}\n\n{text}" for name, text in tables.items())
     write_text(PROJECT / "metrics" / "report.md", report)
-    plot_curves(PROJECT.parent / "docs" / "curves.png" if docs else PROJECT / "metrics" / "curves.png")
+    plot_curves(
+        PROJECT.parent / "docs" / "curves.png" if docs else PROJECT / "metrics" / "curves.png"
+    )
     print(report)
     for page in (PROJECT.parent / "docs").glob("*.md") if docs else ():
         text = page.read_text("utf-8")

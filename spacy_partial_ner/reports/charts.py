@@ -42,7 +42,7 @@ def comparison_chart(scores: dict[str, Any]) -> str:
     axes.set_yticks(range(len(labels) + 1), ["(all)", *labels])
     axes.set(xlim=(0, 100), xlabel="F1, with the 95% interval for all types")
     axes.invert_yaxis()
-    figure.legend(bars, list(scores), loc="outside upper center", ncols=3, frameon=False)
+    axes.legend(bars, list(scores), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return _data_address(figure)
 
 

@@ -43,7 +43,7 @@ def extend(
     with the original model on held-out text."""
     read, options = read or ReadOptions(), options or TrainOptions()
     nlp = load_pipeline(model, options.gpu_id)
-    training, held_out = load_split(corpora, dev, nlp.lang, read)
+    training, held_out = load_split(corpora, dev, str(nlp.lang), read)
     keep_tokens = our_component(nlp) is not None and not retokenizes(nlp)
 
     def taught(name: str, records: list[Record], golds: Sequence[Doc | None]) -> Corpus:
@@ -85,7 +85,8 @@ def _replace_recognizer(nlp: Language) -> None:
     recognizers = [n for n, p in nlp.pipeline if isinstance(p, EntityRecognizer | MultitaskNER)]
     sample = [Example(nlp.make_doc("word"), nlp.make_doc("word"))]
     if not recognizers:
-        nlp.add_pipe("unified_ner").initialize(lambda: sample, nlp=nlp)
+        fresh: Any = nlp.add_pipe("unified_ner")
+        fresh.initialize(lambda: sample, nlp=nlp)
         return
     name = recognizers[0]
     old: Any = nlp.get_pipe(name)
@@ -100,7 +101,7 @@ def _replace_recognizer(nlp: Language) -> None:
     config = {
         "model": {"@architectures": "spacy_partial_ner.CRFTagger.v1", "tok2vec": architecture}
     }
-    new = nlp.add_pipe("unified_ner", before=name, config=config)
+    new: Any = nlp.add_pipe("unified_ner", before=name, config=config)
     new.initialize(lambda: sample, nlp=nlp, labels=list(old.labels))
     new.model.get_ref("tok2vec").from_bytes(encoder.to_bytes())
     for recognizer in recognizers:

@@ -36,7 +36,8 @@ def teach(
         for start, end, *_ in (*unaligned, *opinion.unknown):
             if span := doc.char_span(start, end, alignment_mode="expand"):
                 unknown[span.start : span.end] = True
-    agreed, alternatives = [], []
+    agreed: list[Entity] = []
+    alternatives: list[Entity] = []
     inside = np.zeros(len(doc), dtype=bool)
     for start, end, cluster in _clusters(set().union(*chosen)):
         inside[start + 1 : end] = True
