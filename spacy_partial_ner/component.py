@@ -72,20 +72,19 @@ class CRFComponent(TrainablePipe):
 
     def predict(self, docs: Iterable[Doc]) -> list[list[Entity]]:
         docs = list(docs)
-        entities: list[list[Entity]] = [[] for _ in docs]
-        for window, found in self.decode_windows(docs, self.decode):
-            windows.join(entities[window.doc_index], found)
-        return entities
+        (found,) = self.decode_windows(docs, self.decode)
+        return windows.join_all(len(docs), found)
 
     def decode_windows(
-        self, docs: list[Doc], decode: Callable[[Batch], list[list[Entity]]]
-    ) -> list[tuple[windows.Window, list[Entity]]]:
-        """What `decode` finds in the core of each window, in reading order."""
+        self, docs: list[Doc], *decoders: Callable[[Batch], list[list[Entity]]]
+    ) -> list[windows.Found]:
+        """What each decoder finds in the core of each window, from one pass of the network."""
         cuts = windows.cut(docs)
-        found: dict[windows.Window, list[Entity]] = {}
+        results: list[dict[windows.Window, list[Entity]]] = [{} for _ in decoders]
         for group, batch in self._batches(docs, cuts):
-            found.update(zip(group, decode(batch)))
-        return [(window, windows.in_core(window, found[window])) for window in cuts]
+            for decode, found in zip(decoders, results):
+                found.update(zip(group, decode(batch)))
+        return [[(cut, windows.in_core(cut, found[cut])) for cut in cuts] for found in results]
 
     def set_annotations(self, docs: Iterable[Doc], scores: list[list[Entity]]) -> None:
         register_confidence()

@@ -32,7 +32,8 @@ class ThresholdSweep:
             docs = [example.predicted for example in batch]
             for name in upstream:
                 docs = list(map(nlp.get_pipe(name), docs))
-            for example, doc, spans in zip(batch, docs, pipe.likely_spans(docs, THRESHOLDS[0])):
+            found = pipe.predict_with_spans(docs, THRESHOLDS[0])
+            for example, doc, (_, spans) in zip(batch, docs, found):
                 # The likeliest span wins an overlap, so raising the threshold only removes spans.
                 kept = {span.start: span for span in without_overlaps(spans)}
                 doc.set_ents([Span(doc, *span[:3]) for span in kept.values()], default="unmodified")

@@ -11,7 +11,7 @@ from spacy.training import Example, validate_examples, validate_get_examples
 from spacy.vocab import Vocab
 from thinc.api import Model
 
-from . import tags
+from . import tags, windows
 from .annotation import DECLARATION, types_of
 from .component import DEFAULT_CONFIG, FACTORY_META, CRFComponent, check_label
 from .decoding import Batch, Entity, find_entities, without_overlaps
@@ -122,16 +122,19 @@ class UnifiedNER(CRFComponent):
         found = find_entities(batch, labels, self._active(labels), floors)
         return [without_overlaps(entities) for entities in found]
 
-    def likely_spans(self, docs: Iterable[Doc], floor: float) -> list[list[Entity]]:
-        """For each doc, every span and type likelier than `floor`, overlapping ones included."""
-        docs, labels = list(docs), self.labels
-        decode = partial(
+    def predict_with_spans(
+        self, docs: list[Doc], floor: float
+    ) -> list[tuple[list[Entity], list[Entity]]]:
+        """For each doc its entities, and all spans likelier than `floor`, overlaps included."""
+        labels = self.labels
+        likely = partial(
             find_entities, labels=labels, active=self._active(labels), floors=[floor] * len(labels)
         )
+        best, candidates = self.decode_windows(docs, self.decode, likely)
         spans: list[list[Entity]] = [[] for _ in docs]
-        for window, found in self.decode_windows(docs, decode):
+        for window, found in candidates:
             spans[window.doc_index] += [span for span in found if span.start >= window.core_start]
-        return spans
+        return list(zip(windows.join_all(len(docs), best), spans))
 
     def get_loss(self, examples: Iterable[Example], scores: Scores) -> tuple[float, Any]:
         examples = list(examples)

@@ -24,6 +24,9 @@ class Window(NamedTuple):
     core_end: int
 
 
+Found = list[tuple[Window, list[Entity]]]
+
+
 def cut(docs: Sequence[Doc]) -> list[Window]:
     windows = []
     for index, doc in enumerate(docs):
@@ -66,6 +69,13 @@ def in_core(window: Window, entities: Iterable[Entity]) -> list[Entity]:
         shift = window.start
         entities = (Entity(e.start + shift, e.end + shift, *e[2:]) for e in entities)
     return [e for e in entities if e.start < window.core_end and e.end > window.core_start]
+
+
+def join_all(n_docs: int, found: Found) -> list[list[Entity]]:
+    entities: list[list[Entity]] = [[] for _ in range(n_docs)]
+    for window, following in found:
+        join(entities[window.doc_index], following)
+    return entities
 
 
 def join(kept: list[Entity], following: list[Entity]) -> None:

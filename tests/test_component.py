@@ -267,10 +267,12 @@ def test_entry_point_and_two_processes_after_a_multithreaded_call(nlp, tmp_path)
 import sys, spacy, torch
 torch.set_num_threads(2)
 nlp = spacy.load({str(tmp_path)!r})
-assert not {{"matplotlib", "ray", "spacy_partial_ner.cli", "spacy_partial_ner.formats"}} & set(sys.modules)
+heavy = {{"matplotlib", "ray", "spacy_partial_ner.cli", "spacy_partial_ner.formats"}}
+assert not heavy & set(sys.modules)
 torch.ones(1000, 1000).exp().sum()
 texts = [{TEXT!r} + " ." * i for i in range(150)]
-one, two = ([e._.confidence for d in nlp.pipe(texts, n_process=n, batch_size=75) for e in d.ents] for n in (1, 2))
+runs = (nlp.pipe(texts, n_process=n, batch_size=75) for n in (1, 2))
+one, two = ([e._.confidence for doc in docs for e in doc.ents] for docs in runs)
 assert one and torch.allclose(torch.tensor(one), torch.tensor(two), atol=1e-4)
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)

@@ -140,7 +140,8 @@ def test_pubtator_with_white_space_after_the_title(start, tmp_path):
     assert mentions(load(written(tmp_path, "a.txt", content))) == ZINC
 
 
-BIOC = "<collection><document><id>1</id><passage><offset>0</offset>\n<text>{}</text></passage></document></collection>"
+BIOC = """<collection><document><id>1</id><passage><offset>0</offset>
+<text>{}</text></passage></document></collection>"""
 
 
 @pytest.mark.parametrize(

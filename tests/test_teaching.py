@@ -77,7 +77,9 @@ def test_a_student_learns_its_teachers_posterior():
     marginals = teacher_marginals(pair, {"Chemical": 0, "Disease": 1})
     np.testing.assert_allclose(marginals[0], [0.6, 0, 0, 0, 0.3, 0, 0, 0, 0.1])
     fit(nlp, [pair], 120)
-    (spans,) = nlp.get_pipe("unified_ner").likely_spans([nlp.make_doc("zinc eases")], 0.03)
+    ((_, spans),) = nlp.get_pipe("unified_ner").predict_with_spans(
+        [nlp.make_doc("zinc eases")], 0.03
+    )
     assert {s.label: s.confidence for s in spans} == pytest.approx(
         {"Chemical": 0.3, "Disease": 0.1}, abs=0.05
     )

@@ -116,12 +116,10 @@ def ablate(dataset: str, vectors: str = "", gpu_id: int = -1) -> None:
     lab = Lab(data := get_dataset(dataset), vectors, gpu_id)
     teacher, dev = lab.single_task(data.teacher), [data.corpus("dev", data.teacher)]
     text = unlabelled_text(data)
-    own_text = data.assets / data.parts["train"][data.teacher]
     runs = {
         "teacher": teacher,
         "alone": lab.train("nite-alone", lab.options("nite", STEPS[data.name]), [data.teacher]),
         "clean-none": student(lab, "nite-student", [teacher], text, dev),
-        "own-text": student(lab, "nite-own-text", [teacher], [*text, own_text], dev),
     }
     for labels, source in (
         ("clean", teacher),

@@ -121,7 +121,6 @@ def nite() -> Rows:
                 ("stratified", "our rule"),
             )
         },
-        "own-text": "Teacher's output, no selection, with the teacher's training text too",
     }
     rows = [
         [

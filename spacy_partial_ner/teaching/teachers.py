@@ -97,9 +97,7 @@ def ask_pipeline(nlp: Language, records: Sequence[Record]) -> list[Opinion]:
         return [_labels_only(types, to_record(doc).mentions) for doc in nlp.pipe(docs)]
     opinions = []
     for batch in minibatch(nlp.pipe(docs, disable=[pipe.name]), size=nlp.batch_size):
-        for doc, best, likely in zip(
-            batch, pipe.predict(batch), pipe.likely_spans(batch, _POSTERIOR_FLOOR)
-        ):
+        for doc, (best, likely) in zip(batch, pipe.predict_with_spans(batch, _POSTERIOR_FLOOR)):
             fixed = _labels_only(
                 types, [Mention(e.start_char, e.end_char, e.label_) for e in doc.ents]
             )
