@@ -13,7 +13,7 @@ vars:
   gpu_id: -1
   # The paper's grid is 0,0.2,0.4,0.6,0.8,1.
   grid: "0,0.4,1"
-  sizes: "50,100,300,1000"
+  sizes: "50,100,250,500"
 
 directories: ["assets", "corpus", "training", "metrics"]
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import srsly
 from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 from srsly import msgpack
@@ -42,7 +43,24 @@ def docs_of(docbin: DocBin, vocab: Vocab) -> Iterator[Doc]:
 
 
 def save(docs: Iterable[Doc], path: Path) -> None:
+    docbin = DocBin(["ORTH", "ENT_IOB", "ENT_TYPE"], store_user_data=True)
     with cached_codecs():
-        docbin = DocBin(["ORTH", "ENT_IOB", "ENT_TYPE"], store_user_data=True, docs=docs)
+        for doc in docs:
+            _add(docbin, doc)
     with replacing(path) as scratch:
         docbin.to_disk(scratch)
+
+
+def _add(docbin: DocBin, doc: Doc) -> None:
+    """`DocBin.add`, less its nine string lookups a token for attributes that we do not store."""
+    docbin.tokens.append(doc.to_array(docbin.attrs))  # type: ignore[arg-type]
+    docbin.spaces.append(doc.to_array("SPACY").astype(bool)[:, None])  # type: ignore[arg-type]
+    docbin.flags.append({"has_unknown_spaces": doc.has_unknown_spaces})
+    docbin.cats.append(doc.cats)
+    docbin.user_data.append(srsly.msgpack_dumps(doc.user_data))
+    docbin.span_groups.append(doc.spans.to_bytes())
+    keys = set(doc.to_array(["ORTH", "ENT_TYPE"]).ravel().tolist())
+    for group in doc.spans.values():
+        keys.update(key for span in group for key in (span.label, span.kb_id))
+    strings = doc.vocab.strings
+    docbin.strings.update([strings[key] for key in keys])

@@ -20,7 +20,7 @@ from spacy_partial_ner.pipelines import load_pipeline, our_component
 from spacy_partial_ner.reader import read_docbin
 from spacy_partial_ner.training import prepare
 
-EPOCHS, BATCH_WORDS, MIN_STEPS, DEV_SENTENCES = 4, 250, 60, 200
+EPOCHS, BATCH_WORDS, MIN_STEPS, DEV_SENTENCES = 4, 250, 40, 200
 SCRATCH_SENTENCES = 2000
 
 
@@ -33,7 +33,7 @@ def fine_tune(lab: Lab, start: Language | None, size: int) -> dict[str, float]:
     random.Random(0).shuffle(docs)
     steps = max(EPOCHS * sum(map(len, docs[:size])) // BATCH_WORDS, MIN_STEPS)
     settings: dict[str, Any] = {"training.batcher.words": BATCH_WORDS, "corpora.dev.limit": 0}
-    options = lab.options(steps=steps if start else 2 * steps, **settings)
+    options = lab.options(steps=steps, **settings)
     before = start and our_component(start).to_bytes(exclude=["vocab"])
     with tempfile.TemporaryDirectory() as folder:
         dev = read_docbin(data.corpus("adapt-dev", name), name, Vocab(), DEV_SENTENCES)
@@ -50,7 +50,7 @@ def fine_tune(lab: Lab, start: Language | None, size: int) -> dict[str, float]:
     return scores
 
 
-def main(dataset: str, sizes: str = "50,100,300,1000", vectors: str = "", gpu_id: int = -1) -> None:
+def main(dataset: str, sizes: str = "50,100,250,500", vectors: str = "", gpu_id: int = -1) -> None:
     lab = Lab(data := get_dataset(dataset), vectors, gpu_id)
     settings = [lab.options(), lab.sources("adapt"), EPOCHS, BATCH_WORDS, MIN_STEPS, DEV_SENTENCES]
     curves: dict[str, dict] = {}
