@@ -31,7 +31,7 @@ def merge(vectors: str = "", gpu_id: int = -1) -> None:
     lab = Lab(data := DATASETS["biomed"], vectors, gpu_id)
     teachers = {name: lab.single_task(name) for name in ("BC4CHEMD", "NCBI")}
     text = [*lab.sources("adapt"), *lab.sources("adapt-dev")]
-    merged = student(lab, "merged", list(teachers.values()), text, dev=())
+    merged = student(lab, "merged", list(teachers.values()), text, dev=(), preset="paper")
 
     def chained() -> dict[str, Any]:
         loaded = {name: load_pipeline(path) for name, path in teachers.items()}

@@ -20,7 +20,7 @@ from spacy_partial_ner.formats.records import Mention, Record
 from spacy_partial_ner.teaching.distilling import CACHE_FOLDER, distill, read_texts
 from spacy_partial_ner.teaching.teachers import Teacher
 
-STEPS = {"sample": 100, "conll": 400, "biomed": 800}
+STEPS = {"sample": 200, "conll": 400, "biomed": 800}
 BAG_SIZE, CORRUPTED_SHARE = 5, 0.2
 app = typer.Typer()
 
@@ -47,10 +47,11 @@ def student(
     teachers: Sequence[Path],
     text: Sequence[Path],
     dev: Sequence[Path],
+    preset: str = "nite",
     **settings: Any,
 ) -> Path:
     overrides: dict[str, Any] = {f"components.unified_ner.{k}": v for k, v in settings.items()}
-    options = replace(lab.options("nite", STEPS[lab.data.name], **overrides), balance=False)
+    options = replace(lab.options(preset, STEPS[lab.data.name], **overrides), balance=False)
     options = replace(
         options, overrides={k: v for k, v in options.overrides.items() if "batcher" not in k}
     )

@@ -6,7 +6,7 @@ from spacy_partial_ner.evaluation import evaluate
 from spacy_partial_ner.pipelines import load_pipeline
 from spacy_partial_ner.reports.tables import score_tables
 
-SENTENCE = "Gefitinib inhibits EGFR in patients with lung cancer."
+SENTENCE = "Treatment with cisplatin lowered EGFR in patients with lung cancer."
 
 if __name__ == "__main__":
     sample = DATASETS["sample"]

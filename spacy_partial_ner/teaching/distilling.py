@@ -35,7 +35,6 @@ def distill(
     """Train a student, and return its dev scores: without `dev`, its agreement with the teachers
     on held-out text, and its scores on held-out `gold`."""
     read, options = read or ReadOptions(), options or TrainOptions()
-    options = replace(options, preset=options.preset or "nite")
     config = configure(options)
     nlp = blank(config["nlp"]["lang"])
     labelled, held_out = (read_corpora(paths, nlp, read, only_filter=True) for paths in (gold, dev))

@@ -11,7 +11,9 @@ from ..formats.records import Mention
 from ..formats.schemes import Tag, decode, parse_tag
 
 _WORD = re.compile(r"\w+|\S")
-_MAX_PIECES, _WINDOWS_A_CALL = 512, 8
+# Taggers are mostly fine-tuned on single sentences, and go wrong at positions that they never saw.
+_MAX_PIECES = 128
+_WINDOWS_A_CALL = 16
 
 
 class HuggingFaceTagger:
