@@ -59,7 +59,7 @@ def _add(docbin: DocBin, doc: Doc) -> None:
     docbin.cats.append(doc.cats)
     docbin.user_data.append(srsly.msgpack_dumps(doc.user_data))
     docbin.span_groups.append(doc.spans.to_bytes())
-    keys = set(doc.to_array(["ORTH", "ENT_TYPE"]).ravel().tolist())
+    keys = set(map(int, doc.to_array(["ORTH", "ENT_TYPE"]).ravel().tolist()))
     for group in doc.spans.values():
         keys.update(key for span in group for key in (span.label, span.kb_id))
     strings = doc.vocab.strings

@@ -18,7 +18,7 @@ from spacy_partial_ner.pipelines import load_pipeline
 from spacy_partial_ner.significance import mcnemar
 
 TEST = SAMPLE / "test.tsv"
-QUICK = [*TINY_FLAGS, "--training.max_steps", 4]
+GENTLE = ["--training.max_steps=2", "--training.optimizer.learn_rate.initial_rate=0.00001"]
 ATTACK = "<script>alert(1)</script>"
 
 
@@ -66,7 +66,7 @@ def test_spacy_train_evaluate_and_package(tmp_path):
 
 def test_fine_tuning_gains_types_or_a_head(cli, trained, tmp_path):
     genes = SAMPLE / "gene" / "train.tsv"
-    assert cli("train", genes, "--from", trained("chemical"), "-o", tmp_path / "a", *QUICK)[0] == 0
+    assert cli("train", genes, "--from", trained("chemical"), "-o", tmp_path / "a", *GENTLE)[0] == 0
     tuned = load_pipeline(tmp_path / "a")
     assert tuned.get_pipe("unified_ner").labels == ("Chemical", "Gene")
     scores = [

@@ -128,7 +128,9 @@ def ablate(dataset: str, vectors: str = "", gpu_id: int = -1) -> None:
     ):
         for rule in ("none", "printed", "stratified"):
             if (name := f"{labels}-{rule}") not in runs:
-                settings = {} if rule == "none" else {"selection": rule, "bag_size": BAG_SIZE}
+                settings: dict[str, Any] = (
+                    {} if rule == "none" else {"selection": rule, "bag_size": BAG_SIZE}
+                )
                 runs[name] = student(lab, f"nite-{name}", [source], text, dev, **settings)
     save_metrics(data, "nite-ablation", {name: scores_of(data, run) for name, run in runs.items()})
 
