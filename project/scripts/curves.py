@@ -22,6 +22,8 @@ from spacy_partial_ner.training import prepare
 
 EPOCHS, BATCH_WORDS, MIN_STEPS, DEV_SENTENCES = 4, 250, 40, 200
 SCRATCH_SENTENCES = 2000
+# A new head starts from nothing, and in MIN_STEPS it does not get past predicting O.
+MIN_STEPS_FOR_A_HEAD = 150
 
 
 def fine_tune(lab: Lab, start: Language | None, size: int) -> dict[str, float]:
@@ -31,7 +33,8 @@ def fine_tune(lab: Lab, start: Language | None, size: int) -> dict[str, float]:
     source = data.corpus("adapt", name)
     docs = list(read_docbin(source, name, Vocab()))
     random.Random(0).shuffle(docs)
-    steps = max(EPOCHS * sum(map(len, docs[:size])) // BATCH_WORDS, MIN_STEPS)
+    fewest = MIN_STEPS_FOR_A_HEAD if start and start.has_pipe("multitask_ner") else MIN_STEPS
+    steps = max(EPOCHS * sum(map(len, docs[:size])) // BATCH_WORDS, fewest)
     settings: dict[str, Any] = {"training.batcher.words": BATCH_WORDS, "corpora.dev.limit": 0}
     options = lab.options(steps=steps, **settings)
     before = start and our_component(start).to_bytes(exclude=["vocab"])
@@ -52,7 +55,8 @@ def fine_tune(lab: Lab, start: Language | None, size: int) -> dict[str, float]:
 
 def main(dataset: str, sizes: str = "50,100,250,500", vectors: str = "", gpu_id: int = -1) -> None:
     lab = Lab(data := get_dataset(dataset), vectors, gpu_id)
-    settings = [lab.options(), lab.sources("adapt"), EPOCHS, BATCH_WORDS, MIN_STEPS, DEV_SENTENCES]
+    budget = [EPOCHS, BATCH_WORDS, MIN_STEPS, MIN_STEPS_FOR_A_HEAD, DEV_SENTENCES]
+    settings = [lab.options(), lab.sources("adapt"), budget]
     curves: dict[str, dict] = {}
     for name in MODELS:
         model = lab.model(name)

@@ -107,7 +107,7 @@ def teach(dataset: str, vectors: str = "", gpu_id: int = -1) -> None:
     teacher, dev = lab.single_task(data.teacher), [data.corpus("dev", data.teacher)]
     taught = student(lab, "nite-student", [teacher], unlabelled_text(data), dev)
     save_metrics(
-        data, "nite", {"teacher": scores_of(data, teacher), "student": scores_of(data, taught)}
+        data, "nite", {"teacher": scores_of(data, teacher), "clean-none": scores_of(data, taught)}
     )
 
 

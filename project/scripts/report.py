@@ -108,7 +108,7 @@ def fast() -> Rows:
 
 
 def nite() -> Rows:
-    found = load("nite-ablation").get("biomed", {})
+    found = load("nite").get("biomed", {}) | load("nite-ablation").get("biomed", {})
     names = {
         "alone": "Student alone, on NCBI's gold labels",
         "teacher": "Teacher",
