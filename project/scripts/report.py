@@ -202,7 +202,7 @@ def main(docs: bool = False) -> None:
         text = page.read_text("utf-8")
         for name, table in tables.items():
             block = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-            text = block.sub(f"\n{table}\n", text)
+            text = block.sub(f"\n{table}\n", text, count=1)
         write_text(page, text)
 
 
