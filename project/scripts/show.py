@@ -6,7 +6,7 @@ from spacy_partial_ner.evaluation import evaluate
 from spacy_partial_ner.pipelines import load_pipeline
 from spacy_partial_ner.reports.tables import score_tables
 
-SENTENCE = "Treatment with cisplatin lowered EGFR in patients with lung cancer."
+SENTENCE = "Methotrexate reduced IL-6 in patients with psoriasis."
 
 if __name__ == "__main__":
     sample = DATASETS["sample"]

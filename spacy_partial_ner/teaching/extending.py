@@ -1,6 +1,7 @@
 """`extend`: add types to a model without its training data, by making it its own teacher."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +28,7 @@ from .merging import teach
 from .teachers import Teacher, opinion_of
 
 logger = logging.getLogger("spacy_partial_ner")
+_FEW_MENTIONS = 20
 
 
 def extend(
@@ -72,12 +74,22 @@ def extend(
     old_types = entity_types(nlp)
     before = [declare(example.predicted, old_types) for example in predict(nlp, unseen)]
     if not isinstance(our_component(nlp), UnifiedNER):
+        _warn_of_rare_types(old_types, lessons)
         _replace_recognizer(nlp)
     overrides = {"corpora.train.retokenize": not keep_tokens, **options.overrides}
     train_on(lessons, checks, Path(output), replace(options, overrides=overrides), nlp)
     extended = load_pipeline(output)
     scores = score_entities(predict(extended, references))
     return {**scores, "agreement": score_entities(predict(extended, before))["ents_per_type"]}
+
+
+def _warn_of_rare_types(types: set[str], lessons: Sequence[Corpus]) -> None:
+    counts = sum((corpus.count_mentions() for corpus in lessons), Counter[str]())
+    if rare := sorted(label for label in types if counts[label] < _FEW_MENTIONS):
+        logger.warning(
+            f"This model's types are learned again from the text, which has under {_FEW_MENTIONS} "
+            f"mentions of {', '.join(rare)}. To keep them, add --text in which they occur."
+        )
 
 
 def _replace_recognizer(nlp: Language) -> None:
