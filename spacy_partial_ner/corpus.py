@@ -1,9 +1,11 @@
 """Files to a declared corpus: rename, filter, settle overlaps, and count what was lost."""
 
+import gc
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from os.path import commonpath
 from pathlib import Path
@@ -144,6 +146,20 @@ def read_corpora(
     return corpora
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Loading makes millions of objects that all stay alive, and the collector would go through
+    them again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def _load(path: Path, name: str, nlp: Language, options: ReadOptions, is_alone: bool) -> Corpus:
     types, declares = options.types, is_alone
     if isinstance(types, Mapping):

@@ -11,6 +11,8 @@ from srsly import msgpack
 
 from .files import InputError, replacing
 
+_ATTRIBUTES, _STRING_COLUMNS = ["ORTH", "ENT_IOB", "ENT_TYPE"], [0, 2]
+
 
 @contextmanager
 def cached_codecs() -> Iterator[None]:
@@ -43,7 +45,7 @@ def docs_of(docbin: DocBin, vocab: Vocab) -> Iterator[Doc]:
 
 
 def save(docs: Iterable[Doc], path: Path) -> None:
-    docbin = DocBin(["ORTH", "ENT_IOB", "ENT_TYPE"], store_user_data=True)
+    docbin = DocBin(_ATTRIBUTES, store_user_data=True)
     with cached_codecs():
         for doc in docs:
             _add(docbin, doc)
@@ -59,7 +61,7 @@ def _add(docbin: DocBin, doc: Doc) -> None:
     docbin.cats.append(doc.cats)
     docbin.user_data.append(srsly.msgpack_dumps(doc.user_data))
     docbin.span_groups.append(doc.spans.to_bytes())
-    keys = set(map(int, doc.to_array(["ORTH", "ENT_TYPE"]).ravel().tolist()))
+    keys = set(docbin.tokens[-1][:, _STRING_COLUMNS].ravel().tolist())
     for group in doc.spans.values():
         keys.update(key for span in group for key in (span.label, span.kb_id))
     strings = doc.vocab.strings

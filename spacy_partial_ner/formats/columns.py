@@ -136,7 +136,7 @@ def _cells(line: str, separator: str) -> list[str]:
         cells = ["", line]
     else:
         return line.split()
-    cells = [cell.strip() for cell in cells]
+    cells = list(map(str.strip, cells))
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -149,7 +149,7 @@ def _unquoted(cell: str, always: bool) -> str:
 
 
 def _is_marker(cells: list[str], token: int) -> bool:
-    return any(_DOCUMENT_MARKER.fullmatch(cell) for cell in cells[: token + 1])
+    return any(map(_DOCUMENT_MARKER.fullmatch, cells[: token + 1]))
 
 
 def _fault(cells: list[str], layout: _Layout) -> str:
