@@ -12,6 +12,7 @@ from srsly import msgpack
 from .files import InputError, replacing
 
 _ATTRIBUTES, _STRING_COLUMNS = ["ORTH", "ENT_IOB", "ENT_TYPE"], [0, 2]
+_EMPTY = srsly.msgpack_dumps({})
 
 
 @contextmanager
@@ -46,23 +47,24 @@ def docs_of(docbin: DocBin, vocab: Vocab) -> Iterator[Doc]:
 
 def save(docs: Iterable[Doc], path: Path) -> None:
     docbin = DocBin(_ATTRIBUTES, store_user_data=True)
+    stored: set[int] = set()
     with cached_codecs():
         for doc in docs:
-            _add(docbin, doc)
+            _add(docbin, doc, stored)
     with replacing(path) as scratch:
         docbin.to_disk(scratch)
 
 
-def _add(docbin: DocBin, doc: Doc) -> None:
+def _add(docbin: DocBin, doc: Doc, stored: set[int]) -> None:
     """`DocBin.add`, less its nine string lookups a token for attributes that we do not store."""
     docbin.tokens.append(doc.to_array(docbin.attrs))  # type: ignore[arg-type]
     docbin.spaces.append(doc.to_array("SPACY").astype(bool)[:, None])  # type: ignore[arg-type]
     docbin.flags.append({"has_unknown_spaces": doc.has_unknown_spaces})
     docbin.cats.append(doc.cats)
-    docbin.user_data.append(srsly.msgpack_dumps(doc.user_data))
+    docbin.user_data.append(srsly.msgpack_dumps(doc.user_data) if doc.user_data else _EMPTY)
     docbin.span_groups.append(doc.spans.to_bytes())
     keys = set(docbin.tokens[-1][:, _STRING_COLUMNS].ravel().tolist())
     for group in doc.spans.values():
         keys.update(key for span in group for key in (span.label, span.kb_id))
-    strings = doc.vocab.strings
-    docbin.strings.update([strings[key] for key in keys])
+    docbin.strings.update(doc.vocab.strings[key] for key in keys - stored)
+    stored |= keys

@@ -6,6 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from spacy.attrs import IDX, LENGTH
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 from spacy.vocab import Vocab
@@ -56,7 +57,7 @@ def to_doc(nlp: Language, record: Record, notes: Counter[str]) -> Doc:
     """A Doc with the record's mentions, which must not overlap. Tokens give way to mentions."""
     doc = tokenize(nlp, record)
     marked = [*record.mentions, *record.unknown]
-    starts, ends = _token_offsets(doc)
+    starts, ends = _token_offsets(doc) if marked else ({}, {})
     if cutting := sum(m.start not in starts or m.end not in ends for m in marked):
         notes["mentions that split a token"] += cutting
         edges = {*starts, *ends, *(edge for mention in marked for edge in mention[:2])}
@@ -107,9 +108,8 @@ def token_spans(doc: Doc) -> list[tuple[int, int]]:
 
 def _token_offsets(doc: Doc) -> tuple[dict[int, int], dict[int, int]]:
     """The token that starts, and the token that ends, at each offset."""
-    starts, lengths = doc.to_array(["IDX", "LENGTH"]).reshape(-1, 2).T
-    indices = range(len(doc))
-    return dict(zip(starts.tolist(), indices)), dict(zip((starts + lengths).tolist(), indices))
+    rows = list(enumerate(doc.to_array([IDX, LENGTH]).reshape(-1, 2).tolist()))
+    return {start: i for i, (start, _) in rows}, {start + size: i for i, (start, size) in rows}
 
 
 def _cut_at(vocab: Vocab, text: str, edges: set[int]) -> Doc:

@@ -18,7 +18,7 @@ _DOCUMENT_MARKER = re.compile(r"-*doc[-_ ]?start-*", re.IGNORECASE)
 _HEADER = re.compile(r"(ner|bio|iob|entity)?[-_ ]?(tags?|labels?|ner|ne|entity|class)", re.I)
 _QUOTED = re.compile(r'"(?:[^"]|"")+"')
 _TEXT_COMMENT = "# text = "
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS, _KNOWN_ROWS = 200, 100_000
 
 
 class _Layout(NamedTuple):
@@ -34,7 +34,12 @@ def read(path: Path, reading: Reading) -> Iterator[Record]:
     layout = _layout(path, [line for _, line in sample], reading)
     rows: list[tuple[str, Tag]] = []
     text, first_line, is_first_row = None, 0, True
+    # Most rows of a corpus have been seen before.
+    known: dict[str, tuple[str, Tag]] = {}
     for number, line in chain(sample, numbered, [(0, "")]):
+        if rows and line in known:
+            rows.append(known[line])
+            continue
         cells = _cells(line, layout.separator)
         if not cells or _is_marker(cells, layout.token):
             if rows or (text is not None and not text.strip()):
@@ -49,6 +54,8 @@ def read(path: Path, reading: Reading) -> Iterator[Record]:
         elif tag and cells[layout.token]:
             first_line = first_line if rows else number
             rows.append((cells[layout.token], tag))
+            if len(known) < _KNOWN_ROWS:
+                known[line] = rows[-1]
             is_first_row = False
         elif line.lstrip().startswith("#"):
             reading.notes["comment lines skipped"] += 1
