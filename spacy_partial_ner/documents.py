@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from spacy.attrs import IDX, LENGTH
@@ -108,7 +109,9 @@ def token_spans(doc: Doc) -> list[tuple[int, int]]:
 
 def _token_offsets(doc: Doc) -> tuple[dict[int, int], dict[int, int]]:
     """The token that starts, and the token that ends, at each offset."""
-    rows = list(enumerate(doc.to_array([IDX, LENGTH]).reshape(-1, 2).tolist()))
+    rows: list[tuple[int, Any]] = list(
+        enumerate(doc.to_array([IDX, LENGTH]).reshape(-1, 2).tolist())
+    )
     return {start: i for i, (start, _) in rows}, {start + size: i for i, (start, size) in rows}
 
 
