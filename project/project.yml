@@ -103,7 +103,7 @@ commands:
     no_skip: true
 
   - name: train-best
-    help: "Train and evaluate the strongest recipe (needs the floret or transformers extra)"
+    help: "Train and evaluate the strongest recipe (needs the floret and transformers extras)"
     script: ['python scripts/best.py train ${vars.dataset} "--vectors=${vars.vectors}" --gpu-id=${vars.gpu_id}']
     no_skip: true
 

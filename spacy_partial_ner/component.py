@@ -15,14 +15,14 @@ from spacy.pipeline import TrainablePipe
 from spacy.tokens import Doc, Span
 from spacy.training import Example
 from spacy.vocab import Vocab
-from thinc.api import Model, torch2xp, xp2torch
+from thinc.api import Model, Optimizer, PyTorchShim, torch2xp, xp2torch
 from torch import Tensor
 
 from . import windows
 from .annotation import register_confidence
 from .decoding import Batch, Entity
 from .models import Scores
-from .shim import shim_of
+from .shim import shim_of, update_in_place
 
 FORMAT_VERSION = 1
 _GROUP_TOKENS = 4096
@@ -99,6 +99,14 @@ class CRFComponent(TrainablePipe):
                 doc.set_ents(spans)
             for span, entity in zip(spans, entities):
                 span._.confidence = entity.confidence
+
+    def finish_update(self, sgd: Optimizer) -> None:
+        # A transformer encoder comes in a shim that is not ours.
+        for node in self.model.walk():
+            for shim in node.shims:
+                if isinstance(shim, PyTorchShim):
+                    update_in_place(shim, sgd)
+        super().finish_update(sgd)
 
     def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> "CRFComponent":
         saved = srsly.msgpack_loads(bytes_data)

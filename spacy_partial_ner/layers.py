@@ -1,5 +1,6 @@
 """The networks, in plain torch. Sequences are flat, [tokens, width], with their lengths beside."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -163,3 +164,14 @@ class CRFHead(nn.Module):
         self.output.weight[places] = old.output.weight
         self.output.bias[places] = old.output.bias
         self.transitions[places[:, None], places] = old.transitions
+
+    @torch.no_grad()
+    def average(self, heads: Sequence["CRFHead"], orders: Sequence[list[int]]) -> None:
+        """Score their inputs, side by side, as the heads do on average.
+
+        This head's tag i is tag `orders[n][i]` of head n.
+        """
+        pairs = list(zip(heads, orders))
+        self.output.weight[:] = torch.cat([h.output.weight[o] for h, o in pairs], 1) / len(pairs)
+        self.output.bias[:] = torch.stack([h.output.bias[o] for h, o in pairs]).mean(0)
+        self.transitions[:] = torch.stack([h.transitions[o][:, o] for h, o in pairs]).mean(0)

@@ -77,6 +77,13 @@ def build_char_cnn_encoder(
     )
 
 
+@registry.architectures("spacy_partial_ner.Encoders.v1")
+def build_encoders(*encoders: Encoder) -> Encoder:
+    """Several encoders, whose vectors are laid side by side."""
+    # thinc's `concatenate` fails on an empty doc, to which a transformer gives width 0.
+    return Model("encoders", _encoders_forward, init=_init_encoders, layers=encoders)
+
+
 def resize_tagger(model: Model, n_tags: int, places: Sequence[int] | None = None) -> Model:
     """Give a tagger `n_tags` outputs. Its old tag i moves to `places[i]`, by default i."""
     head = model.get_ref("head")
@@ -137,6 +144,25 @@ def _encoder_inputs(model: Model, docs: list[Doc], is_train: bool) -> tuple[Args
 def _encoder_outputs(model: Model, pair: tuple[Any, Tensor], is_train: bool) -> tuple:
     (flat,), backprop = _head_outputs(model, (None, (pair[1],)), is_train)
     return flat, lambda d_flat: backprop((d_flat,))
+
+
+def _init_encoders(model: Model, X: list[Doc] | None = None, Y: Any = None) -> None:
+    for encoder in model.layers:
+        encoder.initialize(X=X)
+
+
+def _encoders_forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list, Callable]:
+    outputs, backprops = zip(*(encoder(docs, is_train) for encoder in model.layers))
+    parts, lengths = [_join(model, output) for output in outputs], [len(doc) for doc in docs]
+    widths = [part.shape[1] for part in parts]
+
+    def backprop(d_docs: list[Floats2d]) -> list:
+        d_flat = _join(model, d_docs)
+        for callback, width, end in zip(backprops, widths, accumulate(widths)):
+            callback(_split(model.ops.as_contig(d_flat[:, end - width : end]), lengths))
+        return []
+
+    return _split(model.ops.xp.hstack(parts), lengths), backprop
 
 
 def _init_tagger(model: Model, X: list[Doc], Y: Scores) -> None:

@@ -1,7 +1,7 @@
 """Fill in a preset's config for some data: its paths, weights, and number of steps."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from importlib.util import find_spec
@@ -12,7 +12,7 @@ from spacy.language import DEFAULT_CONFIG
 from spacy.util import load_config_from_str
 from thinc.api import Config
 
-from .corpus import blank
+from .corpus import PathLike, blank
 from .tokenizer import has_segmenter
 
 # Each preset's config, and the epochs that it gets unless told otherwise.
@@ -40,6 +40,7 @@ class TrainOptions:
     epochs: float | None = None
     weights: Mapping[str, float] = field(default_factory=dict)
     balance: bool = False
+    ensemble: Sequence[PathLike] = ()
     tune_thresholds: bool = False
     overrides: Mapping[str, Any] = field(default_factory=dict)
 

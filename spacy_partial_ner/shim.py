@@ -42,14 +42,7 @@ class ShapedShim(PyTorchShim):
             return self._model(*inputs.args)
 
     def finish_update(self, optimizer: Optimizer) -> None:
-        # The stock method wraps each parameter in a new tensor that keeps the last one alive.
-        # That chain fragments the heap, and memory grows with every step.
-        for name, parameter in self._model.named_parameters():
-            if parameter.grad is not None:
-                arrays: Any = torch2xp(parameter.data), torch2xp(parameter.grad)
-                updated, _ = optimizer((self.id, name), *arrays)
-                parameter.data.copy_(xp2torch(updated, device=parameter.device))
-                parameter.grad = None
+        update_in_place(self, optimizer)
 
     @contextmanager
     def use_params(self, params: dict) -> Iterator[None]:
@@ -84,6 +77,20 @@ class ShapedShim(PyTorchShim):
         self._model.load_state_dict(saved["state"])
         self._model.to(device)
         return self
+
+
+def update_in_place(shim: PyTorchShim, optimizer: Optimizer) -> None:
+    """Apply a shim's gradients, and leave none for its stock `finish_update`.
+
+    That method wraps each parameter in a new tensor that keeps the last one alive. The chain
+    fragments the heap, and memory grows with every step.
+    """
+    for name, parameter in shim._model.named_parameters():
+        if parameter.grad is not None and not shim._grad_scaler.found_inf:
+            arrays: Any = torch2xp(parameter.data), torch2xp(parameter.grad)
+            updated, _ = optimizer((shim.id, name), *arrays)
+            parameter.data.copy_(xp2torch(updated, device=parameter.device))
+        parameter.grad = None
 
 
 def wrap(module_class: type[nn.Module], inputs: Callable, outputs: Callable) -> Model:

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from spacy.language import Language
+from spacy.tokens import Doc
 from spacy.training.initialize import init_nlp
 from thinc.api import Config
 
-from . import docbins
+from . import docbins, ensembles
 from .annotation import types_of
 from .component import FACTORY_META
 from .corpus import (
@@ -128,6 +129,7 @@ def train_folder(
     nlp = prepare(folder, heads, options, start)
     if options.tune_thresholds and not isinstance(our_component(nlp), UnifiedNER):
         raise ValueError("Only unified_ner has thresholds to tune")
+    partners = ensembles.load_partners(nlp, options.ensemble)
     checkpoint = Checkpoint(output / "model-best")
 
     def save(nlp: Language) -> None:
@@ -139,20 +141,24 @@ def train_folder(
         checkpoint(nlp)
 
     scores = fit(nlp, save)
-    return _tune(checkpoint, folder / "dev") if options.tune_thresholds else scores
-
-
-def _tune(checkpoint: Checkpoint, dev: Path) -> dict[str, Any]:
+    if not partners and not options.tune_thresholds:
+        return scores
     nlp = load_pipeline(checkpoint.path)
-    limit = nlp.config.interpolate()["corpora"].get("dev", {}).get("limit", 0)
-    references = [
-        doc
-        for name, file in find_docbins(dev).items()
-        for doc in read_docbin(file, name, nlp.vocab, limit)
-    ]
-    logger.info(f"Thresholds: {tune_thresholds(nlp, references)}")
+    references = _dev_docs(nlp, folder / "dev")
+    if partners:
+        ensembles.join(nlp, partners)
+        # The files change together, so the folder is replaced as a whole.
+        checkpoint = Checkpoint(checkpoint.path)
+    if options.tune_thresholds:
+        logger.info(f"Thresholds: {tune_thresholds(nlp, references)}")
     checkpoint(nlp)
     return score_entities(predict(nlp, references))
+
+
+def _dev_docs(nlp: Language, dev: Path) -> list[Doc]:
+    limit = nlp.config.interpolate()["corpora"].get("dev", {}).get("limit", 0)
+    files = find_docbins(dev).items()
+    return [doc for name, file in files for doc in read_docbin(file, name, nlp.vocab, limit)]
 
 
 def prepare(

@@ -2,7 +2,8 @@
 
 import pytest
 import spacy
-from helpers import SAMPLE, entities, fit, partial_examples, tiny
+from helpers import SAMPLE, entities, example, fit, partial_examples, tiny
+from spacy.training import Example
 from thinc.api import Adam
 
 from spacy_partial_ner.byte_windows import create_span_getter
@@ -23,6 +24,22 @@ def test_preset_gives_every_token_a_vector(cli, tmp_path):
     (vectors,) = nlp.get_pipe("unified_ner").model.get_ref("tok2vec").predict([nlp.make_doc(text)])
     assert vectors.any(axis=1).all()
     assert [len(doc) for doc in nlp.pipe(["", " ", "a"])] == [0, 1, 1]
+
+
+def test_a_transformer_joins_an_ensemble_that_can_be_fine_tuned(cli, trained, tmp_path):
+    corpus, steps = SAMPLE / "gene" / "dev.tsv", ["--training.max_steps", 2]
+    flags = ["--preset", "transformer", "--encoder", MINILM, "--ensemble", trained("gene")]
+    assert cli("train", corpus, "-o", tmp_path, *flags, *steps)[0] == 0
+    nlp = load_pipeline(tmp_path)
+    assert [len(doc) for doc in nlp.pipe(["", " ", "a"])] == [0, 1, 1]
+    shims = [shim for node in nlp.get_pipe("unified_ner").model.walk() for shim in node.shims]
+    weights = [next(shim._model.parameters()) for shim in shims]
+    before = [(weight.data_ptr(), weight.detach().clone()) for weight in weights]
+    empty = Example(nlp.make_doc(""), nlp.make_doc(""))
+    fit(nlp, [empty, example(nlp, "p53 binds", "B-Gene O", ["Gene"])], 1)
+    assert len(weights) == 3
+    for weight, (address, old) in zip(weights, before):
+        assert weight.data_ptr() == address and not weight.equal(old) and weight.grad is None
 
 
 def test_windows_cover_every_token_within_the_limit():

@@ -15,27 +15,53 @@ from nite import student, student_options
 from runs import Lab, discounts, once, stamp
 from spacy.language import Language
 
+from spacy_partial_ner import ensembles
+from spacy_partial_ner.loop import Checkpoint
 from spacy_partial_ner.pipelines import load_pipeline, our_component
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-TRANSFORMER_STEPS, STUDENT_STEPS = 2000, 1400
+CONLL_TRANSFORMER_STEPS, STUDENT_STEPS = 2000, 1400
 app = typer.Typer()
 
 
-def best_model(lab: Lab) -> Path:
+def transformer(lab: Lab) -> Path:
+    settings: dict[str, Any] = {"training.optimizer.learn_rate.initial_rate": 0.00025}
     if lab.data.name == "conll":
-        settings: dict[str, Any] = {
-            **discounts(1, 1),
-            "training.optimizer.learn_rate.initial_rate": 0.00025,
-            "training.eval_frequency": TRANSFORMER_STEPS,
-        }
-        options = lab.options("transformer", TRANSFORMER_STEPS, **settings)
-        options = replace(options, encoder=ENCODER, vectors=None)
+        steps = CONLL_TRANSFORMER_STEPS
+        settings |= discounts(1, 1)
     else:
-        steps = 3 * lab.data.steps
-        settings = {"corpora.dev.limit": TUNING_DOCS, "training.eval_frequency": steps // 2}
-        options = replace(lab.options(steps=steps, **settings), corpus_vectors=True)
-    return lab.train("best", replace(options, tune_thresholds=True))
+        steps = lab.data.steps
+        # One pass over the data needs little dropout, and attention is faster without it.
+        encoder = {"attention_probs_dropout_prob": 0.0}
+        settings["components.unified_ner.model.tok2vec.transformer_config"] = encoder
+        settings["corpora.dev.limit"] = 200
+    options = lab.options("transformer", steps, **settings, **{"training.eval_frequency": steps})
+    return lab.train("transformer", replace(options, encoder=ENCODER, vectors=None))
+
+
+def bilstm(lab: Lab) -> Path:
+    if lab.data.name == "conll":
+        return lab.model("unified-11")
+    steps = 3 * lab.data.steps
+    settings: dict[str, Any] = {
+        "corpora.dev.limit": TUNING_DOCS,
+        "training.eval_frequency": steps // 2,
+    }
+    options = lab.options(steps=steps, **settings)
+    return lab.train("corpus-vectors", replace(options, corpus_vectors=True, tune_thresholds=True))
+
+
+def best_model(lab: Lab) -> Path:
+    """What `train --ensemble --tune-thresholds` ends with, from members that are also scored."""
+    first, second = bilstm(lab), transformer(lab)
+
+    def work(output: Path) -> None:
+        nlp = load_pipeline(first, lab.gpu_id)
+        ensembles.join(nlp, ensembles.load_partners(nlp, [second]))
+        by_thresholds(lab, nlp)
+        Checkpoint(output / "model-best")(nlp)
+
+    return lab.make("best", [stamp(first), stamp(second)], work)
 
 
 def decoded_otherwise(lab: Lab, model: Path, change: Callable[[Lab, Language], None]) -> Outcomes:
@@ -69,13 +95,16 @@ def ablate(dataset: str, vectors: str = "", gpu_id: int = -1) -> None:
     best = best_model(lab)
     runs = {name: lab.model(name) for name in ("unified-01", "unified-00", "unified-11")}
     found = {"thresholds": decoded_otherwise(lab, runs["unified-00"], by_thresholds)}
-    encoder = "transformer" if dataset == "conll" else "corpus-vectors"
-    found[encoder], runs[f"{encoder}-thresholds"] = decoded_otherwise(lab, best, by_viterbi), best
+    found["ensemble"] = decoded_otherwise(lab, best, by_viterbi)
+    runs |= {"transformer": transformer(lab), "best": best}
     if dataset == "conll":
         options = student_options(lab, "fast", STUDENT_STEPS, **discounts(0, 0))
         text, dev = lab.sources("train"), data.corpora("dev")
         runs["fast"] = lab.model("fast")
         runs["student"] = student(lab, "best-student", [best], text, dev, options)
+    else:
+        found["corpus-vectors"] = decoded_otherwise(lab, bilstm(lab), by_viterbi)
+        runs["corpus-vectors-thresholds"] = bilstm(lab)
     found |= {name: measure(data, model, "test") for name, model in runs.items()}
     scores = {name: {c: score(o) for c, o in each.items()} for name, each in found.items()}
     save_metrics(data, "best", scores)

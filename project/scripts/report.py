@@ -118,12 +118,13 @@ def best() -> Rows:
         "corpus-vectors": ("With corpus vectors, 3 times the steps", "Unified-00"),
         "corpus-vectors-thresholds": (
             "With corpus vectors, 3 times the steps",
-            "Unified-00, thresholds (**`best`**)",
+            "Unified-00, thresholds",
         ),
+        "transformer": ("MiniLM", "Unified-00; on CoNLL, -11"),
+        "ensemble": ("MiniLM and the paper's", "Their ensemble"),
+        "best": ("MiniLM and the paper's", "Their ensemble, thresholds (**`best`**)"),
         "fast": ("`fast`", "Unified-11"),
-        "transformer": ("MiniLM", "Unified-11"),
-        "transformer-thresholds": ("MiniLM", "Unified-11, thresholds (**`best`**)"),
-        "student": ("`fast`", "Taught by that MiniLM"),
+        "student": ("`fast`", "Taught by `best`"),
     }
     scores = {run: {c: s for runs in found for c, s in runs.get(run, {}).items()} for run in names}
     rows = [

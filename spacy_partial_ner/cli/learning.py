@@ -46,6 +46,10 @@ def train_options(
         list[str] | None, Option(metavar="CORPUS=W", help="See a corpus W times an epoch.")
     ] = None,
     balance: Annotated[bool, Option("--balance", help="See small corpora more often.")] = False,
+    ensemble: Annotated[
+        list[str] | None,
+        Option(metavar="MODEL", help="Average with this model of the same types; repeatable."),
+    ] = None,
     tune_thresholds: Annotated[
         bool, Option("--tune-thresholds", help="Decode by thresholds chosen on the dev data.")
     ] = False,
@@ -60,6 +64,7 @@ def train_options(
         epochs=epochs,
         weights=numbers("--weight", weight),
         balance=balance,
+        ensemble=ensemble or (),
         tune_thresholds=tune_thresholds,
     )
 
