@@ -64,6 +64,8 @@ def train(
     paths = [Path(path) for path in corpora]
     weights = {n: setting_for(options.weights, p, n) for p, n in zip(paths, corpus_names(paths))}
     options = replace(options, weights={n: w for n, w in weights.items() if w is not None})
+    if start is not None:
+        options = fine_tuning(start, options)
     return train_on(training, held_out, Path(output), options, start)
 
 
@@ -168,8 +170,8 @@ def prepare(
     start: Language | None = None,
 ) -> Language:
     """A pipeline that is ready for `fit`."""
-    if start is not None and options.preset is None and _has_transformer(start):
-        options = replace(options, preset="transformer")
+    if start is not None:
+        options = _with_preset_for(start, options)
     config = configure(options)
     config["paths"].update(_data_paths(folder))
     bins = {name: docbins.load(folder / "train" / f"{name}.spacy") for name in heads}
@@ -189,9 +191,21 @@ def _data_paths(folder: Path) -> dict[str, str]:
     return {part: str(folder / part) for part in ("train", "dev")}
 
 
-def _has_transformer(nlp: Language) -> bool:
+def fine_tuning(start: Language, options: TrainOptions) -> TrainOptions:
+    """`options` with a gentler learning rate than the preset's, unless they give their own."""
+    schedule = configure(_with_preset_for(start, options))["training"]["optimizer"]["learn_rate"]
+    if not isinstance(schedule, dict) or "initial_rate" not in schedule:
+        return options
+    rate = schedule["initial_rate"] * _FINE_TUNING_RATE
+    gentle = {"training.optimizer.learn_rate.initial_rate": rate}
+    return replace(options, overrides={**gentle, **options.overrides})
+
+
+def _with_preset_for(nlp: Language, options: TrainOptions) -> TrainOptions:
     pipe = our_component(nlp)
-    return pipe is not None and any("transformer" in node.name for node in pipe.model.walk())
+    if options.preset is None and pipe and any("transformer" in n.name for n in pipe.model.walk()):
+        return replace(options, preset="transformer")
+    return options
 
 
 def _resume(
@@ -213,10 +227,6 @@ def _resume(
                 pipe.add_label(label)
     if isinstance(pipe, MultitaskNER):
         pipe.head = next(iter(heads)) if len(heads) == 1 else None
-    schedule = config["training"]["optimizer"]["learn_rate"]
-    is_preset_rate = "training.optimizer.learn_rate.initial_rate" not in options.overrides
-    if is_preset_rate and isinstance(schedule, dict) and "initial_rate" in schedule:
-        schedule["initial_rate"] *= _FINE_TUNING_RATE
     if "corpora.train.retokenize" not in options.overrides:
         config["corpora"]["train"]["retokenize"] = retokenizes(nlp)
     config["training"]["frozen_components"] = [

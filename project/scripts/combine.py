@@ -9,7 +9,7 @@ from typing import Any
 import typer
 from data import DATASETS, Dataset
 from measure import measure, run_on, save_metrics, score, tune_on_dev
-from nite import student, student_options
+from nite import student
 from runs import Lab, once, stamp
 from spacy.language import Language
 from spacy.util import minibatch
@@ -17,12 +17,13 @@ from spacy.util import minibatch
 from spacy_partial_ner.corpus import ReadOptions
 from spacy_partial_ner.loop import Checkpoint
 from spacy_partial_ner.pipelines import load_pipeline, our_component
+from spacy_partial_ner.planning import TrainOptions
 from spacy_partial_ner.reader import make_example, read_docbin
 from spacy_partial_ner.teaching.extending import extend
 from spacy_partial_ner.training import train
 
 OLD_TYPES, NEW_TYPE = ["PER", "LOC", "ORG"], "MISC"
-MERGING_STEPS, EXTENDING_STEPS, FINE_TUNING_EPOCHS = 1600, 700, 3
+EXTENDING_STEPS, FINE_TUNING_EPOCHS = 700, 3
 STUDENT = "The student"
 app = typer.Typer()
 
@@ -33,8 +34,7 @@ def merge(vectors: str = "", gpu_id: int = -1) -> None:
     lab = Lab(data := DATASETS["biomed"], vectors, gpu_id)
     teachers = {name: lab.single_task(name) for name in ("BC4CHEMD", "NCBI")}
     text = [*lab.sources("adapt"), *lab.sources("adapt-dev")]
-    # With no dev data, the thresholds are those that agree best with the teachers.
-    options = replace(student_options(lab, "paper", MERGING_STEPS), tune_thresholds=True)
+    options = TrainOptions(vectors=vectors or None, gpu_id=gpu_id)
     merged = student(lab, "merged", list(teachers.values()), text, (), options)
 
     def compare() -> dict[str, Any]:
@@ -64,14 +64,8 @@ def _chained_and_merged(data: Dataset, loaded: dict[str, Language]) -> dict[str,
 def add_type(vectors: str = "", gpu_id: int = -1) -> None:
     """CoNLL's MISC part added to a model of the other three, by `extend` and by fine-tuning."""
     lab = Lab(data := DATASETS["conll"], vectors, gpu_id)
-    part, dev = data.corpus("train", NEW_TYPE), data.corpus("dev", NEW_TYPE)
-    base = lab.train("three-types", lab.options(steps=data.steps * 3 // 4), OLD_TYPES)
-    options = replace(lab.options(steps=EXTENDING_STEPS), vectors=None)
-    extended = lab.make(
-        "extended",
-        [stamp(base), options],
-        lambda output: extend(base, [part], output, dev=[dev], options=options),
-    )
+    part = data.corpus("train", NEW_TYPE)
+    bases, extended = zip(*(_base_and_extended(lab, seed) for seed in data.seeds))
     # spaCy's `ner` cannot learn from three one-type parts, so it gets all of their labels.
     full = (
         data.assets / data.parts["adapt"]["CoNLL"],
@@ -87,17 +81,30 @@ def add_type(vectors: str = "", gpu_id: int = -1) -> None:
         "ner-fine-tuned", [stamp(ner)], lambda output: _fine_tune(load_pipeline(ner), part, output)
     )
     runs = {
-        "base": base,
+        "base": bases,
         "extended": extended,
-        "all four": lab.model("unified-00"),
-        "ner": ner,
-        "ner fine-tuned": tuned,
+        "all four": [lab.model("unified-00", seed) for seed in data.seeds],
+        "ner": [ner],
+        "ner fine-tuned": [tuned],
     }
-    outcomes = {name: measure(data, model, "test")["CoNLL"] for name, model in runs.items()}
-    scores = {
-        n: {"old": score(o, OLD_TYPES), "new": score(o, [NEW_TYPE])} for n, o in outcomes.items()
-    }
+    scores = {}
+    for name, models in runs.items():
+        outcomes = [measure(data, model, "test")["CoNLL"] for model in models]
+        scores[name] = [[score(o, types) for o in outcomes] for types in (OLD_TYPES, [NEW_TYPE])]
     save_metrics(data, "extend", scores)
+
+
+def _base_and_extended(lab: Lab, seed: int) -> tuple[Path, Path]:
+    data, suffix = lab.data, f"-seed{seed}" if seed else ""
+    part, dev = data.corpus("train", NEW_TYPE), data.corpus("dev", NEW_TYPE)
+    base_options = lab.options(steps=data.steps * 3 // 4, seed=seed)
+    base = lab.train(f"three-types{suffix}", base_options, OLD_TYPES)
+    options = replace(lab.options(steps=EXTENDING_STEPS, seed=seed), vectors=None)
+    return base, lab.make(
+        f"extended{suffix}",
+        [stamp(base), options],
+        lambda output: extend(base, [part], output, dev=[dev], options=options),
+    )
 
 
 def _fine_tune(nlp: Language, corpus: Path, output: Path) -> None:

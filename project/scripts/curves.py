@@ -18,7 +18,7 @@ from spacy_partial_ner import docbins
 from spacy_partial_ner.loop import fit
 from spacy_partial_ner.pipelines import load_pipeline, our_component
 from spacy_partial_ner.reader import read_docbin
-from spacy_partial_ner.training import prepare
+from spacy_partial_ner.training import fine_tuning, prepare
 
 EPOCHS, BATCH_WORDS, MIN_STEPS, DEV_SENTENCES = 4, 250, 40, 200
 SCRATCH_SENTENCES = 2000
@@ -42,7 +42,7 @@ def fine_tune(lab: Lab, start: Language | None, size: int) -> dict[str, float]:
         dev = read_docbin(data.corpus("adapt-dev", name), name, Vocab(), DEV_SENTENCES)
         docbins.save(docs[:size], Path(folder, "train", source.name))
         docbins.save(dev, Path(folder, "dev", source.name))
-        options = replace(options, vectors=None) if start else options
+        options = fine_tuning(start, replace(options, vectors=None)) if start else options
         nlp = prepare(Path(folder), {name: types_in(source)}, options, start)
         pipe, best = our_component(nlp), []
         fit(nlp, lambda _: best.append(pipe.to_bytes(exclude=["vocab"])))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
+from statistics import mean, stdev
 from typing import Any
 
 import published
@@ -173,7 +174,11 @@ def merge() -> Rows:
 
 
 def extend() -> Rows:
-    rows = [[name, points(s["old"]), points(s["new"])] for name, s in by_corpus("extend").items()]
+    def cell(seeds: list[dict[str, float]]) -> str:
+        values = [100 * score["f"] for score in seeds]
+        return f"{mean(values):.1f}" + (f" ± {stdev(values):.1f}" if len(values) > 1 else "")
+
+    rows = [[name, *map(cell, groups)] for name, groups in by_corpus("extend").items()]
     return [["CoNLL test F1", "PER, LOC, ORG", "MISC"], *rows]
 
 
