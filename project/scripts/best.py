@@ -92,16 +92,14 @@ def train(dataset: str, vectors: str = "", gpu_id: int = -1) -> None:
 def ablate(dataset: str, vectors: str = "", gpu_id: int = -1) -> None:
     """The methods on one encoder, then the encoders under one method."""
     lab = Lab(data := get_dataset(dataset), vectors, gpu_id)
-    best = best_model(lab)
     runs = {name: lab.model(name) for name in ("unified-01", "unified-00", "unified-11")}
     found = {"thresholds": decoded_otherwise(lab, runs["unified-00"], by_thresholds)}
-    found["ensemble"] = decoded_otherwise(lab, best, by_viterbi)
-    runs |= {"transformer": transformer(lab), "best": best}
+    runs |= {"transformer": transformer(lab), "best": best_model(lab)}
     if dataset == "conll":
         options = student_options(lab, "fast", STUDENT_STEPS, **discounts(0, 0))
         text, dev = lab.sources("train"), data.corpora("dev")
         runs["fast"] = lab.model("fast")
-        runs["student"] = student(lab, "best-student", [best], text, dev, options)
+        runs["student"] = student(lab, "student", [runs["transformer"]], text, dev, options)
     else:
         found["corpus-vectors"] = decoded_otherwise(lab, bilstm(lab), by_viterbi)
         runs["corpus-vectors-thresholds"] = bilstm(lab)

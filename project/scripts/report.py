@@ -122,10 +122,9 @@ def best() -> Rows:
             "Unified-00, thresholds",
         ),
         "transformer": ("MiniLM", "Unified-00; on CoNLL, -11"),
-        "ensemble": ("MiniLM and the paper's", "Their ensemble"),
         "best": ("MiniLM and the paper's", "Their ensemble, thresholds (**`best`**)"),
         "fast": ("`fast`", "Unified-11"),
-        "student": ("`fast`", "Taught by `best`"),
+        "student": ("`fast`", "Taught by MiniLM"),
     }
     scores = {run: {c: s for runs in found for c, s in runs.get(run, {}).items()} for run in names}
     rows = [
