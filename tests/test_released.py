@@ -1,16 +1,24 @@
-"""Components as each format version saved them, with what they predicted then."""
+"""What each release stored still opens, and a program written against it still runs."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 import spacy
 from helpers import ROOT
 
+RELEASED = ROOT / "tests" / "released"
+
+
+def test_format_1_opens_whole_and_its_program_runs():
+    subprocess.run([sys.executable, RELEASED / "check.py"], cwd=ROOT, check=True)
+
 
 @pytest.mark.parametrize("version", ["1"])
 @pytest.mark.parametrize("name", ["unified", "multitask"])
 def test_a_saved_component_predicts_as_it_did(version, name):
-    folder = ROOT / "tests" / "saved" / version
+    folder = RELEASED / "components" / version
     expected = json.loads((folder / "expected.json").read_text())[name]
     nlp = spacy.blank("en")
     pipe = nlp.add_pipe(expected["config"].pop("factory"), config=expected["config"])
