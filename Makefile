@@ -13,6 +13,7 @@ test: .venv/installed-dev
 lint: .venv/installed-dev
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
+	"$(BIN)/lint-imports" --no-logo
 	"$(BIN)/mypy" spacy_partial_ner project/scripts benchmarks
 
 benchmark: .venv/installed-dev
@@ -24,5 +25,5 @@ benchmark: .venv/installed-dev
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	"$(BIN)/pip" install -q -c constraints.txt -e ".[dev,floret,transformers,ray]"
+	"$(BIN)/pip" install -q -c constraints.txt -e ".[dev,floret,parquet,transformers,ray]"
 	touch $@

@@ -11,8 +11,8 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.util import minibatch
 
-from spacy_partial_ner.documents import to_record, write_records
-from spacy_partial_ner.formats.records import Record
+from spacy_partial_ner.data.documents import to_record, write_records
+from spacy_partial_ner.data.formats.records import Record
 from spacy_partial_ner.reports.tables import Table
 
 LARGE_FILE_TOKENS, SENTENCES_A_RECORD = 8_000_000, 20

@@ -7,7 +7,7 @@ import torch
 from clock import seconds
 from torchcrf import CRF
 
-from spacy_partial_ner import crf, tags
+from spacy_partial_ner.crf import chain, tags
 from spacy_partial_ner.reports.tables import Table
 
 SEQUENCES, LENGTH, REPEATS = 32, 30, 40
@@ -32,7 +32,7 @@ def _row(n_types: int) -> list[str]:
 
     def ours() -> None:
         partition, energy = (emissions + bias for bias in biases)
-        crf.loss_and_gradients(partition, energy, tags.forbid_illegal(transitions), lengths)
+        chain.loss_and_gradients(partition, energy, tags.forbid_illegal(transitions), lengths)
 
     def theirs() -> None:
         scores = emissions.view(LENGTH, SEQUENCES, n_tags).clone().requires_grad_()

@@ -18,10 +18,10 @@ from spacy.training.initialize import load_vectors_into_model
 from spacy.util import load_model_from_config, registry
 from thinc.api import NumpyOps, get_current_ops, require_gpu, set_current_ops
 
-from spacy_partial_ner.corpus import load_corpora
-from spacy_partial_ner.planning import TrainOptions, configure
-from spacy_partial_ner.reader import make_example
+from spacy_partial_ner.data.corpus import read_corpora
+from spacy_partial_ner.data.reader import make_example
 from spacy_partial_ner.reports.tables import Table
+from spacy_partial_ner.training.planning import TrainOptions, configure
 
 NER_CONFIG = Path(__file__).parents[1] / "project" / "configs" / "spacy-ner.cfg"
 TAGGING_TOKENS, TRAINING_POOL, TRAINING_SECONDS, ROUNDS = 46_000, 200_000, 5, 3
@@ -41,7 +41,7 @@ class Bench:
         self.vocab = (plain := spacy.blank("en")).vocab
         if vectors:
             load_vectors_into_model(plain, vectors)
-        self.test, self.train = (load_corpora([path], plain)[0].docs for path in (test, train))
+        self.test, self.train = (read_corpora([path], plain)[0].docs for path in (test, train))
         self.folders = folders
 
     def load(self, name: str, n_types: int = 0) -> Language:

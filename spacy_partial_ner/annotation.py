@@ -5,24 +5,73 @@ and `user_data` does not.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
-from spacy.tokens import Doc, Span, SpanGroup
+from spacy.tokens import Doc, Span
+
+from .files import listed
 
 DECLARATION = "annotated"
+# A span for each declared type whose mentions are only partly marked, with the share as its kb_id.
+INCOMPLETE = "incomplete"
+# Spans that are known not to be a mention of their type.
+REJECTED = "rejected"
+# Set in the user_data of a doc whose sentence starts come from its file.
+GIVEN_SENTENCES = "has_given_sentences"
+Share = float | None
 
 
-def declare(doc: Doc, types: Iterable[str], corpus: str | None = None) -> Doc:
-    """Record that every mention of `types` in `doc` is labelled. Declare after retokenising."""
-    if isinstance(types, str):
-        raise TypeError(f"types must be a list of names, such as [{types!r}], not a string")
-    names = set(types)
+def declare(
+    doc: Doc,
+    types: Iterable[str],
+    corpus: str | None = None,
+    *,
+    share: Share | Mapping[str, Share] = 1.0,
+) -> Doc:
+    """Record which types `doc` is annotated for. Declare after retokenising.
+
+    Args:
+        doc: The annotated document, which is changed and returned.
+        types: The types whose mentions are labelled. Of any other, `doc` says nothing.
+        corpus: The name by which it is weighted and scored.
+        share: The share of those types' mentions that are marked, or one for each type.
+            1 is all of them, and None has training estimate it.
+
+    Raises:
+        TypeError: `types` is one string.
+        ValueError: A type is empty, or a share is not above 0 and at most 1.
+    """
+    names = set(listed("types", types))
     if not all(isinstance(name, str) and name for name in names):
         raise ValueError(f"types must be non-empty strings, got {names}")
-    spans = [Span(doc, 0, len(doc), label=name, kb_id=corpus or "") for name in sorted(names)]
-    doc.spans[DECLARATION] = SpanGroup(doc, name=DECLARATION, spans=spans)
+    shares = share if isinstance(share, Mapping) else dict.fromkeys(names, share)
+    if not all(value is None or 0 < value <= 1 for value in shares.values()):
+        raise ValueError(f"A share of the mentions is above 0 and at most 1, got {share}")
+    doc.spans[DECLARATION] = [
+        Span(doc, 0, len(doc), name, kb_id=corpus or "") for name in sorted(names)
+    ]
+    doc.spans.pop(INCOMPLETE, None)
+    if partial := sorted(name for name in names if shares.get(name, 1) != 1):
+        doc.spans[INCOMPLETE] = [
+            Span(doc, 0, len(doc), name, kb_id=str(shares[name] or "")) for name in partial
+        ]
     return doc
+
+
+def marked_shares(doc: Doc) -> dict[str, Share]:
+    """For each type that `doc` marks only in part, the share; None where that is not known."""
+    spans = doc.spans.get(INCOMPLETE, ())
+    return {span.label_: float(span.kb_id_) if span.kb_id else None for span in spans}
+
+
+def set_sentences(doc: Doc, starts: Iterable[int]) -> None:
+    """Mark the tokens that begin the file's own sentences, which are then tagged one by one."""
+    if len(doc):
+        column = np.full((len(doc), 1), -1)
+        column[[0, *starts]] = 1
+        doc.from_array(["SENT_START"], column.astype("uint64"))  # type: ignore[arg-type]
+        doc.user_data[GIVEN_SENTENCES] = True
 
 
 def annotated_types(doc: Doc) -> frozenset[str] | None:
@@ -50,7 +99,7 @@ def types_of(docs: Iterable[Doc]) -> set[str]:
     return types
 
 
-def solid_offsets(doc: Doc) -> np.ndarray:
+def offsets_without_spaces(doc: Doc) -> np.ndarray:
     """[tokens + 1]: how many characters other than white space come before each token boundary.
 
     These agree between any two tokenisations of a text, however each one spaces it.

@@ -4,10 +4,13 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
+PathLike = str | Path
+T = TypeVar("T")
 MAX_LINE_CHARACTERS = 100_000_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -68,9 +71,57 @@ def replacing(path: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def check_apart(source: Path, output: Path) -> None:
-    if output.resolve().is_relative_to(source.resolve()):
-        raise InputError(output, "the output cannot be the input, or lie inside it")
+def paths_among(*things: object) -> list[Path]:
+    """The paths in `things`, and in the lists and mappings there. Objects in memory have none."""
+    found = []
+    for thing in things:
+        if isinstance(thing, str | os.PathLike) and os.path.exists(thing):
+            found.append(Path(thing))
+        elif isinstance(thing, Mapping | list | tuple):
+            found += paths_among(*(thing.values() if isinstance(thing, Mapping) else thing))
+    return found
+
+
+def is_within(path: Path, place: Path) -> bool:
+    """Whether `path` is `place` or lies inside it, under any name or link."""
+    path = path.resolve()
+    return any(each.exists() and each.samefile(place) for each in (path, *path.parents))
+
+
+def check_outputs(
+    outputs: Iterable[PathLike | None], *inputs: object, folder: bool = False
+) -> None:
+    """Refuse, before any work, an output that would harm an input or cannot be written.
+
+    The outputs are files or, with `folder`, folders that are replaced whole.
+    """
+    paths, sources = [Path(path) for path in outputs if path], paths_among(*inputs)
+    for path in paths:
+        for source in sources:
+            if is_within(path, source):
+                raise InputError(path, f"the output cannot be the input {source}, or lie inside it")
+            if folder and path.exists() and is_within(source, path):
+                raise InputError(path, f"the output would replace the input {source} inside it")
+        if sum(other.resolve() == path.resolve() for other in paths) > 1:
+            raise InputError(path, "two outputs have this name")
+        if path.exists() and not (path.is_dir() if folder else path.is_file()):
+            raise InputError(path, f"the output must be a {'folder' if folder else 'file'}")
+        check_writable(path.absolute().parent)
+
+
+def check_writable(folder: Path) -> None:
+    """Whether `folder` can take a file, or can be made. Nothing is left behind."""
+    try:
+        tempfile.TemporaryFile(dir=next(filter(os.path.exists, (folder, *folder.parents)))).close()
+    except OSError as error:
+        raise InputError(folder, f"the output cannot be written: {error.strerror}") from None
+
+
+def listed(name: str, values: Iterable[T]) -> list[T]:
+    """A string where a list belongs would be read as its letters."""
+    if isinstance(values, str | os.PathLike):
+        raise TypeError(f"{name} must be a list, such as [{os.fspath(values)!r}], not a string")
+    return list(values)
 
 
 def write_text(path: Path, text: str) -> None:

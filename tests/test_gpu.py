@@ -5,7 +5,7 @@ from spacy.cli.train import train
 from thinc.api import require_cpu, require_gpu
 from thinc.compat import has_cupy_gpu, has_torch_cuda_gpu
 
-from spacy_partial_ner.corpus import convert
+from spacy_partial_ner.data.corpus import convert
 
 pytestmark = pytest.mark.skipif(
     not (has_cupy_gpu and has_torch_cuda_gpu), reason="needs a GPU and cupy"

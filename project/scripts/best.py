@@ -15,9 +15,9 @@ from nite import student, student_options
 from runs import Lab, discounts, once, stamp
 from spacy.language import Language
 
-from spacy_partial_ner import ensembles
-from spacy_partial_ner.loop import Checkpoint
-from spacy_partial_ner.pipelines import load_pipeline, our_component
+from spacy_partial_ner.pipeline.loading import load_pipeline, our_component
+from spacy_partial_ner.training import ensembles
+from spacy_partial_ner.training.loop import Checkpoint
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 CONLL_TRANSFORMER_STEPS, STUDENT_STEPS = 2000, 1400

@@ -14,13 +14,13 @@ from runs import Lab, once, stamp
 from spacy.language import Language
 from spacy.util import minibatch
 
-from spacy_partial_ner.corpus import ReadOptions
-from spacy_partial_ner.loop import Checkpoint
-from spacy_partial_ner.pipelines import load_pipeline, our_component
-from spacy_partial_ner.planning import TrainOptions
-from spacy_partial_ner.reader import make_example, read_docbin
+from spacy_partial_ner.data.corpus import ReadOptions
+from spacy_partial_ner.data.reader import make_example, read_docbin
+from spacy_partial_ner.pipeline.loading import load_pipeline, our_component
 from spacy_partial_ner.teaching.extending import extend
-from spacy_partial_ner.training import train
+from spacy_partial_ner.training.loop import Checkpoint
+from spacy_partial_ner.training.planning import TrainOptions
+from spacy_partial_ner.training.trainer import train
 
 OLD_TYPES, NEW_TYPE = ["PER", "LOC", "ORG"], "MISC"
 EXTENDING_STEPS, FINE_TUNING_EPOCHS = 700, 3

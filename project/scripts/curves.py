@@ -14,11 +14,11 @@ from runs import MODELS, Lab, once, stamp, types_in
 from spacy.language import Language
 from spacy.vocab import Vocab
 
-from spacy_partial_ner import docbins
-from spacy_partial_ner.loop import fit
-from spacy_partial_ner.pipelines import load_pipeline, our_component
-from spacy_partial_ner.reader import read_docbin
-from spacy_partial_ner.training import fine_tuning, prepare
+from spacy_partial_ner.data import docbins
+from spacy_partial_ner.data.reader import read_docbin
+from spacy_partial_ner.pipeline.loading import load_pipeline, our_component
+from spacy_partial_ner.training.loop import fit
+from spacy_partial_ner.training.trainer import fine_tuning, prepare
 
 EPOCHS, BATCH_WORDS, MIN_STEPS, DEV_SENTENCES = 4, 250, 40, 200
 SCRATCH_SENTENCES = 2000

@@ -11,14 +11,14 @@ from runs import once, stamp, types_in
 from spacy.language import Language
 from spacy.vocab import Vocab
 
-from spacy_partial_ner import significance
-from spacy_partial_ner.evaluation import predict
+from spacy_partial_ner.data.reader import read_docbin
+from spacy_partial_ner.evaluation import significance
+from spacy_partial_ner.evaluation.scores import predict
+from spacy_partial_ner.evaluation.thresholds import tune_thresholds
 from spacy_partial_ner.files import write_text
-from spacy_partial_ner.multitask import MultitaskNER
-from spacy_partial_ner.pipelines import load_pipeline, our_component, restricted
-from spacy_partial_ner.reader import read_docbin
-from spacy_partial_ner.scoring import judge
-from spacy_partial_ner.thresholds import tune_thresholds
+from spacy_partial_ner.pipeline.loading import load_pipeline, our_component, restricted
+from spacy_partial_ner.pipeline.multitask import MultitaskNER
+from spacy_partial_ner.pipeline.scoring import judge
 
 TUNING_DOCS = 2000
 # For each corpus, the "gold" and the "predicted" mentions of each document.

@@ -14,12 +14,12 @@ from data import Dataset, get_dataset
 from measure import measure, save_metrics, score
 from runs import Lab, stamp
 
-from spacy_partial_ner.corpus import ReadOptions
-from spacy_partial_ner.documents import write_records
-from spacy_partial_ner.formats.records import Mention, Record
-from spacy_partial_ner.planning import TrainOptions
+from spacy_partial_ner.data.corpus import ReadOptions
+from spacy_partial_ner.data.documents import write_records
+from spacy_partial_ner.data.formats.records import Mention, Record
 from spacy_partial_ner.teaching.distilling import CACHE_FOLDER, distill, read_texts
 from spacy_partial_ner.teaching.teachers import Teacher
+from spacy_partial_ner.training.planning import TrainOptions
 
 STEPS = {"sample": 200, "conll": 400, "biomed": 800}
 BAG_SIZE, CORRUPTED_SHARE = 5, 0.2

@@ -8,9 +8,9 @@ from data import get_dataset
 from measure import Outcomes, as_sets, measure, publish, save_metrics, score
 from runs import MODELS, Lab
 
-from spacy_partial_ner.decoding import Entity
-from spacy_partial_ner.multitask import vote
-from spacy_partial_ner.significance import mcnemar
+from spacy_partial_ner.crf.decoding import Entity
+from spacy_partial_ner.evaluation.significance import mcnemar
+from spacy_partial_ner.pipeline.multitask import vote
 
 app = typer.Typer()
 

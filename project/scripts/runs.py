@@ -19,11 +19,12 @@ from data import PROJECT, Dataset
 from spacy.vocab import Vocab
 from thinc.api import NumpyOps, set_current_ops
 
-from spacy_partial_ner import annotated_types, docbins
+from spacy_partial_ner import annotated_types
+from spacy_partial_ner.data import docbins
+from spacy_partial_ner.data.reader import read_docbin
 from spacy_partial_ner.files import write_text
-from spacy_partial_ner.planning import TrainOptions, configure
-from spacy_partial_ner.reader import read_docbin
-from spacy_partial_ner.training import train_folder
+from spacy_partial_ner.training.planning import TrainOptions, configure
+from spacy_partial_ner.training.trainer import train_folder
 
 EVALUATIONS = 4
 MODELS = ("multitask", "unified-01", "unified-11", "unified-00")

@@ -2,8 +2,8 @@
 
 from data import DATASETS
 
-from spacy_partial_ner.evaluation import evaluate
-from spacy_partial_ner.pipelines import load_pipeline
+from spacy_partial_ner.evaluation.scores import evaluate
+from spacy_partial_ner.pipeline.loading import load_pipeline
 from spacy_partial_ner.reports.tables import score_tables
 
 SENTENCE = "Methotrexate reduced IL-6 in patients with psoriasis."

@@ -8,7 +8,7 @@ from concurrent.futures import BrokenExecutor
 import typer
 from catalogue import RegistryError
 
-from . import data, learning, using
+from . import data, evaluating, reviewing, tagging, teaching, training
 
 app = typer.Typer(
     help="One spaCy NER pipeline from corpora and models that each know only some types.",
@@ -17,13 +17,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_TAKES_OVERRIDES = {"allow_extra_args": True, "ignore_unknown_options": True}
-for command in (data.convert, data.inspect):
-    app.command()(command)
-for trainer in (learning.train, learning.distill, learning.extend):
-    app.command(context_settings=_TAKES_OVERRIDES)(trainer)
-for user in (using.evaluate, using.compare, using.tag):
-    app.command()(user)
+for module in (data, training, teaching, evaluating, reviewing, tagging):
+    app.registered_commands += module.app.registered_commands
 
 
 def _repeat_list_options(arguments: list[str]) -> list[str]:

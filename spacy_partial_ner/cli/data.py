@@ -3,15 +3,19 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Option, Typer
 
-from .. import corpus, inspection
-from ..corpus import ReadOptions
+from ..data import corpus, inspection
+from ..data.corpus import ReadOptions
 from ..reports.pages import write_inspection_page
 from ..reports.tables import inspection_tables
-from .options import Corpora, HtmlFile, JsonFile, Lang, grouped, read_options, report
+from .options import Corpora, HtmlFile, JsonFile, Lang, grouped, report
+from .reading import read_options
+
+app = Typer()
 
 
+@app.command()
 @grouped(read=read_options)
 def convert(
     source: Annotated[Path, Argument(help="A file or a folder, in any format.")],
@@ -24,6 +28,7 @@ def convert(
     print(corpus.convert(source, dest, read, lang=lang, name=name).summary())
 
 
+@app.command()
 @grouped(read=read_options)
 def inspect(
     corpora: Corpora,

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..corpus import ReadOptions
 from ..files import write_text
 
 Corpora = Annotated[
@@ -21,37 +20,13 @@ GpuId = Annotated[int, Option(help="The GPU to use, or -1 for the CPU.")]
 JsonFile = Annotated[Path | None, Option("--json", help="Also write the results as JSON.")]
 HtmlFile = Annotated[Path | None, Option("--html", help="Also write a self-contained page.")]
 Restrict = Annotated[
-    bool, Option("--restrict", help="Turn off types that a corpus lacks before decoding.")
+    bool,
+    Option(
+        "--restrict",
+        help="The paper's masking: turn off the types that a corpus lacks before decoding. A "
+        "Unified-11 model then tends to give their mentions the types that are left.",
+    ),
 ]
-Format = Annotated[
-    str | None, Option(help="columns, pubtator, brat, bioc, jsonl, json, docbin or text.")
-]
-Encoding = Annotated[str, Option(help="The encoding of text files.")]
-
-
-def read_options(
-    format: Format = None,
-    types: Annotated[
-        list[str] | None,
-        Option(metavar="[CORPUS=]A,B", help="Declare these types, and drop the others."),
-    ] = None,
-    rename: Annotated[
-        list[str] | None, Option(metavar="OLD=NEW", help="Rename a type; repeatable.")
-    ] = None,
-    encoding: Encoding = "utf-8",
-    token_column: Annotated[int | None, Option(min=1, help="The token's column, from 1.")] = None,
-    tag_column: Annotated[
-        int | None, Option(min=1, help="The tag's column [default: the last].")
-    ] = None,
-) -> ReadOptions:
-    chosen: Any = None
-    if types and any("=" in value for value in types):
-        chosen = {corpus: names(value) for corpus, value in pairs("--types", types).items()}
-    elif types:
-        chosen = names(",".join(types))
-    return ReadOptions(
-        format, chosen, pairs("--rename", rename), encoding, token_column, tag_column
-    )
 
 
 def grouped(**builders: Callable[..., Any]) -> Callable[[Callable], Callable]:

@@ -9,8 +9,8 @@ from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup, escape
 from spacy.displacy.render import EntityRenderer
 
+from ..data.formats.records import Record
 from ..files import replacing
-from ..formats.records import Record
 from .tables import comparison_tables, inspection_tables
 
 _COLOURS = [

@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..corpus import Corpus, PathLike, ReadOptions, blank, read_corpora
-from ..documents import read_records, tokenize
-from ..files import InputError
-from ..formats.records import Record
-from ..planning import TrainOptions, configure
-from ..tokenizer import training_tokenizer
-from ..training import hold_out, train_on
+from ..data.corpus import Corpus, ReadOptions, blank, read_annotated
+from ..data.documents import read_records, tokenize
+from ..data.formats.records import Record
+from ..data.tokenizer import training_tokenizer
+from ..files import InputError, PathLike
+from ..training.planning import TrainOptions, configure
+from ..training.trainer import hold_out, train_on
 from .merging import teach
 from .teachers import Teacher
 
@@ -37,7 +37,9 @@ def distill(
     read, options = read or ReadOptions(), options or TrainOptions()
     config = configure(options)
     nlp = blank(config["nlp"]["lang"])
-    labelled, held_out = (read_corpora(paths, nlp, read, only_filter=True) for paths in (gold, dev))
+    labelled, held_out = (
+        read_annotated(paths, nlp, read, only_filter=True) for paths in (gold, dev)
+    )
     records = read_texts(text, read)
     consulted = []
     for teacher in teachers:
@@ -71,7 +73,7 @@ def read_texts(paths: Sequence[PathLike], read: ReadOptions) -> list[Record]:
     """The text of files in any format. Their labels, if they have any, are not used."""
     records = []
     for path in paths:
-        found = read_records(Path(path), read.format, read.reading(text_only=True))
+        found = read_records(Path(path), read.format, read.state(text_only=True))
         texts = [
             replace(record, mentions=[], unknown=[]) for record in found if record.text.strip()
         ]

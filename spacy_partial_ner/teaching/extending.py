@@ -13,16 +13,17 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from ..annotation import declare
-from ..corpus import Corpus, PathLike, ReadOptions
-from ..documents import to_record, tokenize
-from ..evaluation import predict
-from ..formats.records import Record
-from ..multitask import MultitaskNER
-from ..pipelines import entity_types, load_pipeline, our_component, retokenizes
-from ..planning import TrainOptions
-from ..scoring import score_entities
-from ..training import hold_out, load_split, train_on
-from ..unified import UnifiedNER
+from ..data.corpus import Corpus, ReadOptions
+from ..data.documents import to_record, tokenize
+from ..data.formats.records import Record
+from ..evaluation.scores import predict
+from ..files import PathLike
+from ..pipeline.loading import entity_types, load_pipeline, our_component, retokenizes
+from ..pipeline.multitask import MultitaskNER
+from ..pipeline.scoring import score_entities
+from ..pipeline.unified import UnifiedNER
+from ..training.planning import TrainOptions
+from ..training.trainer import hold_out, load_split, train_on
 from .distilling import CACHE_FOLDER, TAUGHT, read_texts
 from .merging import teach
 from .teachers import Teacher, opinion_of

@@ -6,9 +6,9 @@ from collections import Counter
 import numpy as np
 import torch
 
+from ..data.formats.records import Mention
+from ..data.formats.schemes import Tag, decode, parse_tag
 from ..files import InputError
-from ..formats.records import Mention
-from ..formats.schemes import Tag, decode, parse_tag
 
 _WORD = re.compile(r"\w+|\S")
 # Taggers are mostly fine-tuned on single sentences, and go wrong at positions that they never saw.

@@ -7,10 +7,10 @@ import numpy as np
 from spacy.tokens import Doc, Span
 
 from ..annotation import declare
-from ..decoding import Entity
-from ..formats.records import Mention
-from ..lessons import record_lesson
-from ..splitting import piece_bounds
+from ..crf.decoding import Entity
+from ..data.formats.records import Mention
+from ..data.splitting import piece_bounds
+from ..pipeline.loss.taught import record_teaching
 from .teachers import Opinion
 
 _SENTENCE_TOKENS = 100
@@ -59,7 +59,7 @@ def teach(
         entities, posterior, options = (_within(group, start, end) for group in groups)
         missing = [piece[i : i + 1] for i in np.flatnonzero(unknown[start:end])]
         piece.set_ents([Span(piece, *entity[:3]) for entity in entities], missing=missing)
-        record_lesson(piece, posterior, options)
+        record_teaching(piece, posterior, options)
         yield declare(piece, types, corpus)
 
 

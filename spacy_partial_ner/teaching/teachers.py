@@ -16,13 +16,13 @@ from spacy.tokens import Doc
 from spacy.util import minibatch
 from tqdm import tqdm
 
-from ..corpus import PathLike, ReadOptions, load_corpora
-from ..decoding import Entity
-from ..documents import to_record, tokenize
-from ..files import InputError, write_text
-from ..formats.records import Mention, Record
-from ..pipelines import entity_types, is_pipeline, load_pipeline, our_component, retokenizes
-from ..unified import UnifiedNER
+from ..crf.decoding import Entity
+from ..data.corpus import ReadOptions, read_corpora
+from ..data.documents import to_record, tokenize
+from ..data.formats.records import Mention, Record
+from ..files import InputError, PathLike, write_text
+from ..pipeline.loading import entity_types, is_pipeline, load_pipeline, our_component, retokenizes
+from ..pipeline.unified import UnifiedNER
 from .huggingface import HuggingFaceTagger
 
 logger = logging.getLogger("spacy_partial_ner")
@@ -132,7 +132,7 @@ def _ask_model(tagger: HuggingFaceTagger, records: Sequence[Record]) -> list[Opi
 
 def _from_file(path: Path, records: Sequence[Record], read: ReadOptions) -> Opinions:
     """Predictions are matched to records by their text, whatever its white space."""
-    (corpus,) = load_corpora([path], Language(), replace(read, types=None, rename={}))
+    (corpus,) = read_corpora([path], Language(), replace(read, types=None, rename={}))
     logger.info(corpus.summary())
     by_text = {"".join(doc.text.split()): doc for doc in corpus.docs}
     docs = [by_text.get("".join(record.text.split())) for record in records]

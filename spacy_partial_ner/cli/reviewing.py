@@ -1,0 +1,5 @@
+"""`review`, `correct` and `suggest`."""
+
+from typer import Typer
+
+app = Typer()

@@ -1,0 +1,75 @@
+"""`tag`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from ..data.corpus import ReadOptions
+from ..pipeline.loading import Decoding
+from ..tagging import local
+from ..tagging.ray_engine import tag_with_ray
+from .decoding import decoding_options
+from .options import (
+    Model,
+    grouped,
+)
+from .reading import Encoding, Format
+
+app = Typer()
+
+
+class Engine(StrEnum):
+    local = "local"
+    ray = "ray"
+
+
+@app.command()
+@grouped(decoding=decoding_options)
+def tag(
+    model: Model,
+    source: Annotated[
+        Path, Argument(metavar="INPUT", help="Text (a document a line) or a corpus.")
+    ],
+    output: Annotated[
+        Path,
+        Option(
+            "--output",
+            "-o",
+            help="A .jsonl, .spacy, .pubtator, .tsv or .html file; a folder for Ray.",
+        ),
+    ],
+    decoding: Decoding,
+    n_process: Annotated[int, Option(min=1, help="Processes, or Ray actors.")] = 1,
+    engine: Engine = Engine.local,
+    address: Annotated[
+        str | None, Option(help="A Ray cluster [default: start a local Ray].")
+    ] = None,
+    format: Format = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Tag a collection of any size. Exits with 1 if a bad record had to be skipped."""
+    read = ReadOptions(format, encoding=encoding)
+    if engine is Engine.ray:
+        summary = tag_with_ray(
+            model,
+            source,
+            output,
+            n_process=n_process,
+            address=address,
+            read=read,
+            decoding=decoding,
+        )
+    elif address:
+        raise ValueError("--address needs --engine ray")
+    else:
+        summary = local.tag(
+            model, source, output, n_process=n_process, read=read, decoding=decoding
+        )
+    print(f"{output}: {summary.records:,} records, {summary.entities:,} entities")
+    for note, count in {**summary.notes, "bad records skipped": summary.rejected}.items():
+        if count:
+            print(f"  {count:,} {note}")
+    if summary.rejected:
+        raise Exit(1)

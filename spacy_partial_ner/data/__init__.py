@@ -1,0 +1,1 @@
+"""From files to Records, to Docs, to batches of examples."""

@@ -1,0 +1,76 @@
+"""Training batches of sentences of like length, drawn from the corpora by weight."""
+
+import random
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+from spacy.training import Example
+from spacy.util import minibatch, registry
+
+from ..annotation import corpus_name
+
+
+@registry.batchers("spacy_partial_ner.SortedBatcher.v1")
+def create_batcher(
+    words: int = 1000,
+    sentences: int | None = None,
+    buffer: int = 2048,
+    weights: dict[str, float] | None = None,
+    count_characters: bool = True,
+) -> Callable[[Iterable[Example]], Iterator[list[Example]]]:
+    """Batches of about `words` tokens, or of `sentences` examples if that is set.
+
+    Each run of `buffer` examples is sorted by length, so that the LSTMs see little padding.
+    Characters count towards the length for the sake of an LSTM that runs over them.
+    A corpus of weight w is seen w times an epoch on average.
+    """
+    if any(not 0 <= weight < float("inf") for weight in (weights or {}).values()):
+        raise ValueError(f"A corpus's weight must be a number from 0 up, got {weights}")
+    cost = _padded_cost if count_characters else len
+    return partial(
+        _batches, words=words, sentences=sentences, buffer=buffer, weights=weights, cost=cost
+    )
+
+
+def _batches(
+    examples: Iterable[Example],
+    *,
+    words: int,
+    sentences: int | None,
+    buffer: int,
+    weights: dict[str, float] | None,
+    cost: Callable[[Example], int],
+) -> Iterator[list[Example]]:
+    if weights:
+        examples = _sample(examples, weights)
+    for pool in minibatch(examples, size=buffer):
+        pool.sort(key=cost)
+        batches = list(minibatch(pool, size=sentences) if sentences else _by_words(pool, words))
+        random.shuffle(batches)
+        yield from batches
+
+
+def _sample(examples: Iterable[Example], weights: dict[str, float]) -> list[Example]:
+    drawn = []
+    for example in examples:
+        drawn += [example] * int(weights.get(corpus_name(example.reference), 1) + random.random())
+    random.shuffle(drawn)
+    return drawn
+
+
+def _padded_cost(example: Example) -> int:
+    """Both characters and words are padded, and a word costs about five characters' time."""
+    doc = example.predicted
+    return doc[-1].idx + 5 * len(doc) if len(doc) else 0
+
+
+def _by_words(examples: list[Example], words: int) -> Iterator[list[Example]]:
+    batch, size = [], 0
+    for example in examples:
+        batch.append(example)
+        size += len(example)
+        if size >= words:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

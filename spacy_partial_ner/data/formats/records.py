@@ -1,0 +1,77 @@
+"""What every reader gives and every writer takes."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ...files import InputError, has_surrogate
+
+MAX_DOCUMENT_CHARACTERS = 10_000_000
+
+
+class Mention(NamedTuple):
+    start: int
+    end: int
+    label: str
+    confidence: float | None = None
+    concept: str = ""
+
+
+@dataclass
+class Record:
+    """One document. Offsets count code points."""
+
+    text: str
+    where: str = ""
+    id: str | int | None = None
+    mentions: list[Mention] = field(default_factory=list)
+    # Stretches whose tags are not known. A label says which type they matter to.
+    unknown: list[Mention] = field(default_factory=list)
+    tokens: list[tuple[int, int]] | None = None
+    # Set when the file gave tokens only, and the text is those joined by spaces.
+    spacing_is_lost: bool = False
+    types: frozenset[str] | None = None
+    title_end: int | None = None
+    # Where each sentence starts, when the file parts a document into sentences.
+    sentence_starts: list[int] | None = None
+    # Spans that are known not to be a mention of their type. That is all they say of their tokens.
+    rejected: list[Mention] = field(default_factory=list)
+    # For each type whose mentions are only partly marked, the share that is; None if not known.
+    shares: dict[str, float | None] = field(default_factory=dict)
+    # The record's other fields or columns, as the file has them.
+    fields: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if len(self.text) > MAX_DOCUMENT_CHARACTERS:
+            limit = f"{MAX_DOCUMENT_CHARACTERS:,}"
+            raise InputError(self.where, f"a document may have at most {limit} characters")
+        if has_surrogate(self.text):
+            raise InputError(self.where, "the text holds half of a UTF-16 surrogate pair")
+
+
+@dataclass
+class ReadState:
+    """How to read, and a count of everything that was passed over or repaired."""
+
+    encoding: str = "utf-8"
+    token_column: int | None = None
+    tag_column: int | None = None
+    # For tagging and teaching: unannotated records count, and their annotation is not read.
+    text_only: bool = False
+    notes: Counter[str] = field(default_factory=Counter)
+    # If set, it is told of a bad JSON or text record, and reading goes on.
+    on_bad_record: Callable[[InputError], None] | None = None
+    # The file's name when it is one of a folder's.
+    member: str = ""
+
+    def default_id(self, number: int) -> str | int | None:
+        """What identifies a record that has no id of its own, where output must name it."""
+        if not self.text_only:
+            return None
+        return f"{self.member}:{number}" if self.member else number
+
+    def reject(self, error: InputError) -> None:
+        if self.on_bad_record is None:
+            raise error
+        self.on_bad_record(error)

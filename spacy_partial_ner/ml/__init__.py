@@ -1,0 +1,1 @@
+"""The networks in torch, their features, and where they meet thinc."""

@@ -1,0 +1,177 @@
+"""The networks, in plain torch. Sequences are flat, [tokens, width], with their lengths beside."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ..crf.chain import positions
+from .lstm import BiLSTM
+
+CHARACTER_ROWS = 512
+
+
+class Words(NamedTuple):
+    """A batch of sentences, with what is known of each distinct word held once."""
+
+    lengths: Tensor  # [sentences]
+    tokens: Tensor  # [tokens]: which distinct word each is
+    characters: Tensor  # [words, longest]: rows of the character table, 0 after the word's end
+    hashes: Tensor  # [words, 2]
+    vectors: Tensor  # [words, vector width]
+
+
+class WordEmbedding(nn.Module):
+    """Learned embeddings of each word's hashes: [words, width]."""
+
+    def __init__(self, *, rows: int, width: int):
+        super().__init__()
+        self.table = nn.Embedding(rows, width)
+        nn.init.normal_(self.table.weight, std=0.02)
+        # Dropping whole words leaves the network able to read those it never saw.
+        self.dropout = nn.Dropout1d()
+
+    def forward(self, words: Words) -> Tensor:
+        return self.dropout(self.table(words.hashes % self.table.num_embeddings).sum(1))
+
+
+class Dropout(nn.Dropout):
+    """torch's own draws its mask several times more slowly on a CPU."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.training or not self.p:
+            return input
+        return input * torch.rand_like(input).ge_(self.p).div_(max(1 - self.p, 1e-6))
+
+
+class CharBiLSTMEncoder(nn.Module):
+    """Huang et al. 2019, section 3.1: x_i = [e_i; h_i^c] under a word BiLSTM.
+
+    The character BiLSTM runs over the whole sentence. h_i^c is its forward state at the space
+    after word i and its backward state at the space before it.
+    """
+
+    def __init__(
+        self,
+        *,
+        width: int,
+        char_embed_width: int,
+        char_hidden_width: int,
+        word_rows: int,
+        word_width: int,
+        vector_width: int,
+    ):
+        super().__init__()
+        self.char_table = nn.Embedding(CHARACTER_ROWS, char_embed_width)
+        self.char_lstm = BiLSTM(input_width=char_embed_width, hidden_width=char_hidden_width)
+        self.embedding = WordEmbedding(rows=word_rows, width=word_width)
+        features = word_width + vector_width + 2 * char_hidden_width
+        self.word_lstm = BiLSTM(input_width=features, hidden_width=width // 2)
+        self.dropout = Dropout()
+
+    def forward(self, *parts: Tensor) -> Tensor:
+        words = Words(*parts)
+        known = (self.embedding(words), words.vectors)
+        parts = (*(part.index_select(0, words.tokens) for part in known), self._spell(words))
+        return self.dropout(self.word_lstm(list(map(self.dropout, parts)), words.lengths))
+
+    def _spell(self, words: Words) -> Tensor:
+        characters = words.characters[words.tokens]
+        sizes = (characters > 0).sum(1)
+        sentence, _ = positions(words.lengths)
+        # Each sentence is laid out as " word word word ".
+        after = (sizes + 1).cumsum(0) + sentence
+        before = after - sizes - 1
+        lengths = torch.ones_like(words.lengths).index_add_(0, sentence, sizes + 1)
+        text = sizes.new_full((int(lengths.sum()),), ord(" "))
+        token, offset = positions(sizes)
+        text[before[token] + 1 + offset] = characters[token, offset]
+        distinct, items = text.unique(return_inverse=True)
+        spaces = torch.stack([after, before], dim=1)
+        return self.char_lstm([self.char_table(distinct)], lengths, items, spaces)
+
+
+class CharCNNEncoder(nn.Module):
+    """The student of Tang et al. 2017: a character CNN and word embeddings under a BiLSTM.
+
+    A word's features do not depend on its context. So they, their dropout and their term in the
+    LSTM's gates are computed once for each distinct word.
+    """
+
+    def __init__(
+        self,
+        *,
+        width: int,
+        char_embed_width: int,
+        char_filters: int,
+        char_window: int,
+        word_rows: int,
+        word_width: int,
+        vector_width: int,
+        projection_width: int | None,
+    ):
+        super().__init__()
+        self.char_table = nn.Embedding(CHARACTER_ROWS, char_embed_width, padding_idx=0)
+        bound = (3 / char_embed_width) ** 0.5
+        nn.init.uniform_(self.char_table.weight[1:], -bound, bound)
+        self.char_window = char_window
+        self.filters = nn.Linear(char_window * char_embed_width, char_filters)
+        self.embedding = WordEmbedding(rows=word_rows, width=word_width)
+        features = word_width + vector_width + char_filters
+        self.projection = nn.Linear(features, projection_width) if projection_width else None
+        self.word_lstm = BiLSTM(input_width=projection_width or features, hidden_width=width // 2)
+        self.dropout = Dropout()
+
+    def forward(self, *parts: Tensor) -> Tensor:
+        words = Words(*parts)
+        parts = (self.embedding(words), words.vectors, self._convolve(words.characters))
+        features = list(map(self.dropout, parts))
+        if self.projection:
+            features = [self.projection(torch.cat(features, dim=1))]
+        return self.dropout(self.word_lstm(features, words.lengths, words.tokens))
+
+    def _convolve(self, characters: Tensor) -> Tensor:
+        """Max-pooled filters [words, filters], computed on real characters and not on padding."""
+        padding = (self.char_window // 2, (self.char_window - 1) // 2)
+        windows = nn.functional.pad(characters, padding).unfold(1, self.char_window, 1)
+        word, offset = torch.where(characters > 0)
+        responses = self.filters(self.char_table(windows[word, offset]).flatten(1))
+        pooled = responses.new_zeros(len(characters), responses.shape[1])
+        return pooled.scatter_reduce(0, word[:, None].expand_as(responses), responses, "amax")
+
+
+class CRFHead(nn.Module):
+    """The emission scores [tokens, tags] and transition scores [from, to] of equation 4."""
+
+    def __init__(self, *, width: int, n_tags: int):
+        super().__init__()
+        self.output = nn.Linear(width, n_tags)
+        self.transitions = nn.Parameter(torch.zeros(n_tags, n_tags))
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        # The clone keeps callers from holding the weights themselves.
+        return self.output(inputs), self.transitions.clone()
+
+    @torch.no_grad()
+    def inherit(self, old: "CRFHead", places: Tensor) -> None:
+        """Take over what `old` learned; its tag i is this head's tag `places[i]`.
+
+        New tags start far below the mean of the old ones, so predictions stay as they were.
+        """
+        self.output.weight[:] = old.output.weight.mean(0)
+        self.output.bias[:] = old.output.bias.mean() - 6
+        self.output.weight[places] = old.output.weight
+        self.output.bias[places] = old.output.bias
+        self.transitions[places[:, None], places] = old.transitions
+
+    @torch.no_grad()
+    def average(self, heads: Sequence["CRFHead"], orders: Sequence[list[int]]) -> None:
+        """Score their inputs, side by side, as the heads do on average.
+
+        This head's tag i is tag `orders[n][i]` of head n.
+        """
+        pairs = list(zip(heads, orders))
+        self.output.weight[:] = torch.cat([h.output.weight[o] for h, o in pairs], 1) / len(pairs)
+        self.output.bias[:] = torch.stack([h.output.bias[o] for h, o in pairs]).mean(0)
+        self.transitions[:] = torch.stack([h.transitions[o][:, o] for h, o in pairs]).mean(0)

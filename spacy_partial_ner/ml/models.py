@@ -1,0 +1,211 @@
+"""The registered architectures: where thinc meets torch."""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import Any
+
+import torch
+from spacy.tokens import Doc
+from spacy.util import registry
+from thinc.api import ArgsKwargs, Model, torch2xp, xp2torch
+from thinc.types import Floats2d
+from torch import Tensor, nn
+
+from . import subwords
+from .features import extract_words
+from .layers import CharBiLSTMEncoder, CharCNNEncoder, CRFHead
+from .shim import build, shim_of, wrap
+
+Encoder = Model[list[Doc], list[Floats2d]]
+# Emissions for all the batch's tokens, end to end, and the transitions.
+Scores = tuple[Floats2d, Floats2d]
+
+
+@registry.architectures("spacy_partial_ner.CRFTagger.v1")
+def build_crf_tagger(tok2vec: Encoder) -> Model[list[Doc], Scores]:
+    """A linear layer and CRF transitions on top of any tok2vec."""
+    head = wrap(CRFHead, _head_inputs, _head_outputs)
+    return Model(
+        "crf_tagger",
+        _tagger_forward,
+        init=_init_tagger,
+        layers=[tok2vec, head],
+        refs={"tok2vec": tok2vec, "head": head},
+        attrs={"resize_output": resize_tagger},
+    )
+
+
+@registry.architectures("spacy_partial_ner.CharBiLSTMEncoder.v1")
+def build_char_bilstm_encoder(
+    width: int = 300,
+    char_embed_width: int = 30,
+    char_hidden_width: int = 100,
+    word_rows: int = 8192,
+    word_width: int = 32,
+) -> Encoder:
+    """The encoder of Huang et al. `width` counts both directions of the word BiLSTM."""
+    return _encoder(
+        CharBiLSTMEncoder,
+        width=width,
+        char_embed_width=char_embed_width,
+        char_hidden_width=char_hidden_width,
+        word_rows=word_rows,
+        word_width=word_width,
+    )
+
+
+@registry.architectures("spacy_partial_ner.CharCNNEncoder.v1")
+def build_char_cnn_encoder(
+    width: int = 400,
+    char_embed_width: int = 30,
+    char_filters: int = 30,
+    char_window: int = 3,
+    word_rows: int = 8192,
+    word_width: int = 32,
+    projection_width: int | None = None,
+) -> Encoder:
+    """The student of Tang et al. `width` counts both directions of the word BiLSTM."""
+    return _encoder(
+        CharCNNEncoder,
+        width=width,
+        char_embed_width=char_embed_width,
+        char_filters=char_filters,
+        char_window=char_window,
+        word_rows=word_rows,
+        word_width=word_width,
+        projection_width=projection_width,
+    )
+
+
+@registry.architectures("spacy_partial_ner.Encoders.v1")
+def build_encoders(*encoders: Encoder) -> Encoder:
+    """Several encoders, whose vectors are laid side by side."""
+    # thinc's `concatenate` fails on an empty doc, to which a transformer gives width 0.
+    return Model("encoders", _encoders_forward, init=_init_encoders, layers=encoders)
+
+
+def resize_tagger(model: Model, n_tags: int, places: Sequence[int] | None = None) -> Model:
+    """Give a tagger `n_tags` outputs. Its old tag i moves to `places[i]`, by default i."""
+    head = model.get_ref("head")
+    old = shim_of(head)
+    if old.shape:
+        kept = list(range(old.shape["n_tags"]) if places is None else places)
+        new = build(head, width=old.shape["width"], n_tags=n_tags)
+        if kept:
+            new.inherit(old.module, torch.tensor(kept, device=old.device))
+    return model
+
+
+def _encoder(module_class: type[nn.Module], **sizes: Any) -> Encoder:
+    if sizes["width"] < 2 or sizes["width"] % 2:
+        raise ValueError(f"width counts two directions, so it must be even; got {sizes['width']}")
+    network = wrap(module_class, _encoder_inputs, _encoder_outputs)
+    network.attrs.update({"dropout_rate": 0.0, subwords.TABLE: None})
+    return Model(
+        "word_encoder",
+        _encoder_forward,
+        init=_init_encoder,
+        layers=[network],
+        dims={"nO": sizes["width"]},
+        attrs={"sizes": sizes},
+    )
+
+
+def _init_encoder(model: Model, X: list[Doc] | None = None, Y: Any = None) -> None:
+    vectors = X[0].vocab.vectors if X else None
+    vector_width = int(vectors.shape[1]) if vectors is not None and vectors.size else 0
+    if (table := model.layers[0].attrs[subwords.TABLE]) is not None:
+        vector_width += table.shape[1]
+    build(model.layers[0], vector_width=vector_width, **model.attrs["sizes"])
+
+
+def _encoder_forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list, Callable]:
+    lengths = [len(doc) for doc in docs]
+    if not any(lengths):
+        return [model.ops.alloc2f(0, model.get_dim("nO")) for _ in docs], lambda _: []
+    flat, backprop = model.layers[0](docs, is_train)
+    return _split(flat, lengths), lambda d_docs: backprop(_join(model, d_docs))
+
+
+def _encoder_inputs(model: Model, docs: list[Doc], is_train: bool) -> tuple[ArgsKwargs, Callable]:
+    shim = shim_of(model)
+    module = shim.module
+    if is_train:
+        for layer in module.modules():
+            if isinstance(layer, nn.Dropout | nn.Dropout1d):
+                layer.p = model.attrs["dropout_rate"]
+    words = extract_words(
+        docs, shim.shape["vector_width"], model.attrs[subwords.TABLE], shim.device
+    )
+    # thinc would rebuild a named tuple as a plain one on its way back, so it is passed in parts.
+    return ArgsKwargs(args=tuple(words), kwargs={}), lambda _: []
+
+
+def _encoder_outputs(model: Model, pair: tuple[Any, Tensor], is_train: bool) -> tuple:
+    (flat,), backprop = _head_outputs(model, (None, (pair[1],)), is_train)
+    return flat, lambda d_flat: backprop((d_flat,))
+
+
+def _init_encoders(model: Model, X: list[Doc] | None = None, Y: Any = None) -> None:
+    for encoder in model.layers:
+        encoder.initialize(X=X)
+
+
+def _encoders_forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list, Callable]:
+    outputs, backprops = zip(*(encoder(docs, is_train) for encoder in model.layers))
+    parts, lengths = [_join(model, output) for output in outputs], [len(doc) for doc in docs]
+    widths = [part.shape[1] for part in parts]
+
+    def backprop(d_docs: list[Floats2d]) -> list:
+        d_flat = _join(model, d_docs)
+        for callback, width, end in zip(backprops, widths, accumulate(widths)):
+            callback(_split(model.ops.as_contig(d_flat[:, end - width : end]), lengths))
+        return []
+
+    return _split(model.ops.xp.hstack(parts), lengths), backprop
+
+
+def _init_tagger(model: Model, X: list[Doc], Y: Scores) -> None:
+    tok2vec = model.get_ref("tok2vec")
+    tok2vec.initialize(X=X)
+    width = tok2vec.maybe_get_dim("nO") if "nO" in tok2vec.dim_names else None
+    if width is None:
+        # A transformer listener gets its width when the transformer is initialised.
+        widths = (node.maybe_get_dim("nO") for node in tok2vec.walk() if "listener" in node.name)
+        width = next(widths, None) or tok2vec.predict(X)[0].shape[1]
+    build(model.get_ref("head"), width=int(width), n_tags=len(Y[1]))
+
+
+def _tagger_forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[Scores, Callable]:
+    tok2vec, head = model.layers
+    vectors, backprop_tok2vec = tok2vec(docs, is_train)
+    scores, backprop_head = head(_join(model, vectors), is_train)
+    lengths = [len(doc) for doc in docs]
+    return scores, lambda d_scores: backprop_tok2vec(_split(backprop_head(d_scores), lengths))
+
+
+def _head_inputs(model: Model, vectors: Floats2d, is_train: bool) -> tuple[ArgsKwargs, Callable]:
+    shim = shim_of(model)
+    inputs = xp2torch(vectors, device=shim.device).reshape(-1, shim.module.output.in_features)
+    arguments = ArgsKwargs(args=(inputs.requires_grad_(is_train),), kwargs={})
+    return arguments, lambda gradients: torch2xp(gradients.args[0])
+
+
+def _head_outputs(model: Model, pair: tuple[Any, tuple], is_train: bool) -> tuple:
+    outputs, device = pair[1], shim_of(model).device
+
+    def backprop(d_outputs: tuple) -> ArgsKwargs:
+        gradients = [xp2torch(d_output, device=device) for d_output in d_outputs]
+        return ArgsKwargs(args=(outputs,), kwargs={"grad_tensors": gradients})
+
+    return tuple(torch2xp(output.detach()) for output in outputs), backprop
+
+
+def _join(model: Model, arrays: list[Floats2d]) -> Floats2d:
+    # The transformer listener gives an empty doc an array of width 0.
+    filled = [array for array in arrays if len(array)]
+    return model.ops.xp.concatenate(filled) if filled else model.ops.alloc2f(0, 1)
+
+
+def _split(flat: Floats2d, lengths: list[int]) -> list[Floats2d]:
+    return [flat[end - length : end] for length, end in zip(lengths, accumulate(lengths))]

@@ -1,0 +1,1 @@
+"""The spaCy components, and how any pipeline is loaded."""

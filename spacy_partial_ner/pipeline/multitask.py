@@ -1,0 +1,182 @@
+"""`multitask_ner`: a shared encoder with one CRF for each corpus (Huang et al., section 5.3).
+
+The heads' tag sets lie end to end, so a head is a slice of the emissions and a block of the
+transitions.
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from spacy.language import Language
+from spacy.training import Example, validate_examples, validate_get_examples
+from spacy.vocab import Vocab
+from thinc.api import Model
+
+from ..annotation import corpus_name, types_of
+from ..crf import chain, tags
+from ..crf.decoding import Batch, Entity, find_entities
+from ..ml.models import Scores, resize_tagger
+from .component import DEFAULT_CONFIG, FACTORY_META, CRFComponent, check_label
+from .loss.supervision import supervise
+
+
+class MultitaskNER(CRFComponent):
+    def __init__(
+        self,
+        vocab: Vocab,
+        model: Model,
+        name: str = "multitask_ner",
+        *,
+        scorer: Callable | None = None,
+        head: str | None = None,
+        active_labels: list[str] | None = None,
+    ):
+        super().__init__(vocab, model, name, scorer, head=head, active_labels=active_labels)
+        # Pairs, because the order is the layout and JSON objects need not keep theirs.
+        self.cfg["heads"] = []
+
+    @property
+    def label_data(self) -> dict[str, list[str]]:
+        """Each head's types, by the name of its corpus."""
+        return {name: list(labels) for name, labels in self.cfg["heads"]}
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(sorted(set(itertools.chain(*self.label_data.values()))))
+
+    @property
+    def head(self) -> str | None:
+        """The head that predicts; None for the vote of all."""
+        return self.cfg["head"]
+
+    @head.setter
+    def head(self, name: str | None) -> None:
+        if name is not None:
+            self._check_head(name)
+        self.cfg["head"] = name
+
+    def add_head(self, name: str, labels: Iterable[str]) -> int:
+        """Add a CRF for the corpus `name`, or add types to its CRF. Returns 0 if nothing is new."""
+        heads, before = self.label_data, self._slices()
+        labels = list(labels)
+        for label in labels:
+            check_label(label)
+            self.vocab.strings.add(label)
+        grown = list(dict.fromkeys([*heads.get(name, []), *labels]))
+        if heads.get(name) == grown:
+            return 0
+        self.cfg["heads"] = [list(pair) for pair in {**heads, name: grown}.items()]
+        after = self._slices()
+        places = [
+            after[head].start + tag
+            for head, old in before.items()
+            for tag in range(old.stop - old.start)
+        ]
+        resize_tagger(self.model, self._count_tags(), places)
+        return 1
+
+    def add_label(self, label: str) -> int:
+        """Add a type to the chosen `head`."""
+        if self.head is None:
+            raise ValueError(f"A type belongs to a head: call add_head(corpus, [{label!r}])")
+        return self.add_head(self.head, [label])
+
+    def initialize(
+        self,
+        get_examples: Callable[[], Iterable[Example]],
+        *,
+        nlp: Language | None = None,
+        labels: dict[str, list[str]] | None = None,
+    ) -> None:
+        validate_get_examples(get_examples, "MultitaskNER.initialize")
+        if labels is None:
+            found: dict[str, set[str]] = defaultdict(set)
+            for example in get_examples():
+                found[corpus_name(example.reference)] |= types_of([example.reference])
+            labels = {name: sorted(found[name]) for name in sorted(found)}
+        for name, types in labels.items():
+            self.add_head(name, types)
+        self._initialize_model(get_examples, self._count_tags())
+
+    def decode(self, batch: Batch) -> list[list[Entity]]:
+        heads, slices = self.label_data, self._slices()
+        if self.head is not None:
+            self._check_head(self.head)
+        opinions = []
+        for name in heads if self.head is None else [self.head]:
+            own = slices[name]
+            part = batch._replace(
+                emissions=batch.emissions[:, own], transitions=batch.transitions[own, own]
+            )
+            opinions.append(find_entities(part, heads[name], self._active(heads[name]), None))
+        return [vote(itertools.chain(*entities)) for entities in zip(*opinions)]
+
+    def get_loss(self, examples: Iterable[Example], scores: Scores) -> tuple[float, Any]:
+        examples = list(examples)
+        validate_examples(examples, "MultitaskNER.get_loss")
+        emissions, transitions = self._to_torch(scores)
+        d_emissions, d_transitions = torch.zeros_like(emissions), torch.zeros_like(transitions)
+        names = [corpus_name(example.reference) for example in examples]
+        lengths = torch.tensor([len(example) for example in examples], device=emissions.device)
+        heads, slices, total = self.label_data, self._slices(), 0.0
+        for name in dict.fromkeys(names):
+            self._check_head(name)
+            chosen, own = [other == name for other in names], slices[name]
+            tokens = torch.tensor(chosen, device=emissions.device).repeat_interleave(lengths)
+            supervision = supervise(
+                list(itertools.compress(examples, chosen)), heads[name], emissions.device
+            )
+            losses, d_own, d_transitions[own, own] = chain.loss_and_gradients(
+                *supervision.scores(emissions[tokens, own], 0.0, 0.0),
+                tags.forbid_illegal(transitions[own, own]),
+                supervision.lengths,
+            )
+            d_emissions[tokens, own] = d_own.float()
+            total += float(losses.sum())
+        return total, self._from_torch(d_emissions, d_transitions)
+
+    def _slices(self) -> dict[str, slice]:
+        slices, start = {}, 0
+        for name, labels in self.cfg["heads"]:
+            slices[name] = slice(start, start := start + tags.count_tags(len(labels)))
+        return slices
+
+    def _count_tags(self) -> int:
+        return sum(tags.count_tags(len(labels)) for _, labels in self.cfg["heads"])
+
+    def _check_head(self, name: str) -> None:
+        if name not in self.label_data:
+            raise ValueError(
+                f"There is no head for the corpus {name!r}, only {list(self.label_data)}. "
+                "Name each doc's corpus with declare(), and add a new one with add_head()."
+            )
+
+
+def vote(entities: Iterable[Entity]) -> list[Entity]:
+    """Merge several taggers' entities: an entity beats O, and overlaps grow to the outermost
+    boundary. The paper leaves the type open; here it is that of the most confident entity."""
+    merged: list[Entity] = []
+    for entity in sorted(entities):
+        if merged and entity.start < merged[-1].end:
+            last = merged.pop()
+            winner = max(last, entity, key=lambda candidate: candidate.confidence)
+            entity = winner._replace(start=last.start, end=max(last.end, entity.end))
+        merged.append(entity)
+    return merged
+
+
+@Language.factory("multitask_ner", default_config={**DEFAULT_CONFIG, "head": None}, **FACTORY_META)
+def make_multitask_ner(
+    nlp: Language,
+    name: str,
+    model: Model,
+    scorer: Callable | None,
+    head: str | None,
+    active_labels: list[str] | None,
+) -> MultitaskNER:
+    return MultitaskNER(
+        nlp.vocab, model, name, scorer=scorer, head=head, active_labels=active_labels
+    )

@@ -1,0 +1,1 @@
+"""Find wrong labels, and choose what to label next."""

@@ -1,0 +1,1 @@
+"""Tag a collection of any size, on one machine or on Ray."""

@@ -1,0 +1,1 @@
+"""From corpora to a trained pipeline in its output folder."""
