@@ -1,58 +1,95 @@
-"""Files to a declared corpus: rename, filter, settle overlaps, and count what was lost."""
+"""Sources to declared corpora, with a count of whatever was lost on the way."""
 
-import gc
 import logging
-import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from os.path import commonpath
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any
 
-import spacy
-from spacy.language import Language
-from spacy.tokens import Doc
+from tqdm import tqdm
 
-from ..annotation import declare
-from ..files import InputError, PathLike
+from ..files import InputError, PathLike, check_outputs
 from . import formats
-from .documents import read_records, to_doc, write_docs
-from .formats.records import Mention, ReadState, Record
+from .formats.records import Mention, Record
+from .formats.tokens import fit_tokens
+from .options import ReadOptions
+from .settling import Relabelling, composed, settle
+from .sources import (
+    Corpora,
+    Source,
+    check_keys,
+    corpus_names,
+    is_path,
+    key_for,
+    named,
+    read_texts,
+    records_of,
+    setting_for,
+)
+from .stored import Shelf, StoredDocs
 
+if TYPE_CHECKING:
+    from spacy.language import Language
+    from spacy.tokens import Doc
+    from spacy.vocab import Vocab
+
+__all__ = [
+    "Corpora",
+    "Corpus",
+    "ReadOptions",
+    "blank",
+    "check_keys",
+    "check_matches",
+    "convert",
+    "corpus_names",
+    "named",
+    "read_annotated",
+    "read_corpora",
+    "read_texts",
+    "setting_for",
+]
 logger = logging.getLogger("spacy_partial_ner")
-T = TypeVar("T")
-_SPLIT_NAME = re.compile(r"train(ing)?|dev(el)?|val(id(ation)?)?|test[ab]?", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """How corpora are read. `types` is one list, or a list for each corpus by name or path."""
-
-    format: str | None = None
-    types: Collection[str] | Mapping[str, Collection[str]] | None = None
-    rename: Mapping[str, str] = field(default_factory=dict)
-    encoding: str = "utf-8"
-    token_column: int | None = None
-    tag_column: int | None = None
-
-    def state(self, text_only: bool = False) -> ReadState:
-        return ReadState(self.encoding, self.token_column, self.tag_column, text_only)
 
 
 @dataclass
 class Corpus:
+    """Documents that declare the types which they annotate.
+
+    Attributes:
+        name: The name by which it is weighted and scored.
+        docs: The documents. Those of a corpus that was read are made anew each time.
+        types: The types that any of them declares.
+        notes: Counts of what was passed over or repaired in reading.
+        source_types: The types as the source names them, before renaming and dropping.
+    """
+
     name: str
-    docs: list[Doc]
+    docs: Sequence["Doc"]
     types: frozenset[str]
     notes: Counter[str] = field(default_factory=Counter)
+    source_types: frozenset[str] = frozenset()
 
     def count_mentions(self) -> Counter[str]:
+        """The number of mentions of each type."""
+        if hasattr(self.docs, "count_mentions"):
+            return self.docs.count_mentions()
         return Counter(entity.label_ for doc in self.docs for entity in doc.ents)
 
+    def lengths(self) -> Iterator[int]:
+        """Each document's number of tokens."""
+        return self.docs.lengths() if hasattr(self.docs, "lengths") else map(len, self.docs)
+
+    def select(self, indices: Iterable[int]) -> Sequence["Doc"]:
+        """The documents at `indices`. Those that are made on demand stay so."""
+        if hasattr(self.docs, "select"):
+            return self.docs.select(indices)
+        return [self.docs[index] for index in indices]
+
     def summary(self) -> str:
-        counts, tokens = self.count_mentions(), sum(map(len, self.docs))
+        """A line of counts, and a line for each note."""
+        counts, tokens = self.count_mentions(), sum(self.lengths())
         types = ", ".join(f"{name} {counts[name]:,}" for name in sorted({*self.types, *counts}))
         head = (
             f"{self.name}: {len(self.docs):,} documents, {tokens:,} tokens, "
@@ -62,23 +99,46 @@ class Corpus:
 
 
 def convert(
-    source: PathLike,
+    source: Source,
     dest: PathLike,
     options: ReadOptions | None = None,
     *,
     lang: str = "en",
     name: str | None = None,
 ) -> Corpus:
-    """Read a corpus and write it in the format that `dest`'s name says."""
+    """Read a corpus and write it in the format that `dest`'s name says.
+
+    Args:
+        source: A file or folder in any format, or Docs.
+        dest: The file to write. It appears only when it is whole.
+        options: How to read the source.
+        lang: The language whose tokenizer splits raw text.
+        name: The corpus's name, in place of the one that the source gives.
+
+    Returns:
+        The corpus, with a count of whatever was lost in its `notes`.
+
+    Raises:
+        InputError: The source cannot be read, or `dest` would harm it or cannot be written.
+    """
+    from .documents import write_docs
+
+    options = options or ReadOptions()
     formats.of_output(Path(dest))
-    path, options = Path(source), options or ReadOptions()
-    check_keys("--types", options.types, [path])
-    corpus = _load(path, name or corpus_names([path])[0], blank(lang), options, is_alone=True)
+    check_outputs([dest], source)
+    ((own_name, source),) = named([source]).items()
+    name = name or own_name
+    for option in ("types", "incomplete"):
+        check_keys(f"--{option}", getattr(options, option), {name: source})
+    corpus = _load(name, source, _Tokenising(lang), options, is_alone=True)
+    check_matches(options, [corpus])
     write_docs(corpus.docs, Path(dest), corpus.notes)
     return corpus
 
 
-def blank(lang: str) -> Language:
+def blank(lang: str) -> "Language":
+    import spacy
+
     try:
         return spacy.blank(lang)
     except ImportError as error:
@@ -86,154 +146,160 @@ def blank(lang: str) -> Language:
 
 
 def read_corpora(
-    paths: Iterable[PathLike],
-    nlp: Language,
+    paths: Corpora,
+    nlp: "Language",
     options: ReadOptions | None = None,
     *,
     only_filter: bool = False,
 ) -> list[Corpus]:
-    """Read each path as one corpus.
+    """Read each source as one corpus. Docs that are lent are copied, and never changed.
 
     One list of `types` is declared by a lone corpus. Among several it only drops other types,
     since to declare a type that a corpus does not annotate would make its mentions negatives.
+
+    Args:
+        paths: The corpora, as `named` takes them.
+        nlp: The pipeline whose tokenizer splits raw text, and whose vocab the Docs get.
+        options: How to read them.
+        only_filter: Never declare one list of `types`, even for a lone corpus.
+
+    Raises:
+        InputError: A source cannot be read, or holds no document.
     """
-    files, options = [Path(path) for path in paths], options or ReadOptions()
-    is_alone = len(files) == 1 and not only_filter
-    return [_load(*pair, nlp, options, is_alone) for pair in zip(files, corpus_names(files))]
-
-
-def corpus_names(paths: Sequence[Path]) -> list[str]:
-    """The file's stem, or the folder's name for `ncbi/train.tsv`; the path where those clash."""
-    paths = [path.resolve() for path in paths]
-    if len(set(paths)) < len(paths):
-        raise InputError(Counter(paths).most_common(1)[0][0], "this corpus is given twice")
-    stems = [path.name if path.is_dir() else path.stem for path in paths]
-    names = [p.parent.name if _SPLIT_NAME.fullmatch(s) else s for p, s in zip(paths, stems)]
-    clashing = [path for path, name in zip(paths, names) if names.count(name) > 1]
-    return [
-        "-".join(path.relative_to(commonpath(clashing)).parts) if path in clashing else name
-        for path, name in zip(paths, names)
-    ]
-
-
-def setting_for(settings: Mapping[str, T], path: Path, name: str) -> T | None:
-    """A corpus's entry in settings that are keyed by corpus name or by path."""
-    keys = (
-        key for key in settings if key in (name, path.name) or Path(key).resolve() == path.resolve()
-    )
-    return next((settings[key] for key in keys), None)
-
-
-def check_keys(option: str, settings: object, *groups: Sequence[PathLike]) -> None:
-    """Refuse a per-corpus setting that names no corpus."""
-    named = [pair for g in groups for pair in zip(map(Path, g), corpus_names([*map(Path, g)]))]
-    for key in settings if isinstance(settings, Mapping) else ():
-        if not any(setting_for({key: True}, path, name) for path, name in named):
-            known = ", ".join(dict.fromkeys(name for _, name in named))
-            raise ValueError(f"{option} names the corpus {key!r}, but the corpora are {known}")
+    sources, options = named(paths), options or ReadOptions()
+    is_alone = len(sources) == 1 and not only_filter
+    return [_load(*pair, _Tokenising(nlp), options, is_alone) for pair in sources.items()]
 
 
 def read_annotated(
-    paths: Sequence[PathLike], nlp: Language, read: ReadOptions | None, only_filter: bool = False
+    paths: Corpora, nlp: "Language", read: ReadOptions | None, only_filter: bool = False
 ) -> list[Corpus]:
     """Corpora to train or score on: each is summarised in the log, and must declare a type."""
-    corpora = read_corpora(paths, nlp, read, only_filter=only_filter)
-    for path, corpus in zip(paths, corpora):
+    sources = named(paths)
+    corpora = read_corpora(sources, nlp, read, only_filter=only_filter)
+    for source, corpus in zip(sources.values(), corpora):
         logger.info(corpus.summary())
         if not corpus.types:
-            raise InputError(path, "no mentions were found; if that is right, declare its --types")
+            cause = "no mentions were found; if that is right, declare its --types"
+            if corpus.source_types:
+                cause = f"--types keeps none of its types: {', '.join(sorted(corpus.source_types))}"
+            raise InputError(source if is_path(source) else corpus.name, cause)
     return corpora
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Loading makes millions of objects that all stay alive, and the collector would go through
-    them again and again."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
+def check_matches(
+    read: ReadOptions | None, corpora: Iterable[Corpus], other_types: Iterable[str] = ()
+) -> None:
+    """Warn of each name in `--rename` or `--types` that nothing in a whole run has.
+
+    Args:
+        read: The run's options.
+        corpora: All that were read with them, dev data included.
+        other_types: The types, before renaming, of whatever else they apply to, such as teachers.
+
+    Raises:
+        ValueError: `--types` has a name that differs from a dropped type only by letter case.
+    """
+    read = read or ReadOptions()
+    found = {*other_types, *(label for corpus in corpora for label in corpus.source_types)}
+    rename = {composed(old): composed(new) for old, new in read.rename.items()}
+    renamed = {rename.get(label, label) for label in found}
+    lists = read.types.values() if isinstance(read.types, Mapping) else [read.types or ()]
+    wanted = {composed(label) for types in lists for label in types}
+    for option, names, known in (("--rename", set(rename), found), ("--types", wanted, renamed)):
+        for name in sorted(names - known) if known else ():
+            message = f"{option} {name} matches no type. The types are {', '.join(sorted(known))}."
+            near = [other for other in known - names if other.casefold() == name.casefold()]
+            message += f" Letter case matters: did you mean {min(near)}?" if near else ""
+            if near and option == "--types":
+                raise ValueError(message)
+            logger.warning(message)
 
 
-@_collector_paused()
-def _load(path: Path, name: str, nlp: Language, options: ReadOptions, is_alone: bool) -> Corpus:
+@dataclass
+class _Tokenising:
+    """A pipeline, or a language that is loaded only if it is needed, since spaCy loads slowly."""
+
+    given: Any
+
+    @cached_property
+    def nlp(self) -> "Language":
+        return blank(self.given) if isinstance(self.given, str) else self.given
+
+    def vocab(self) -> "Vocab":
+        return self.nlp.vocab
+
+    def __call__(self, record: Record, notes: Counter[str]) -> None:
+        if record.tokens is None:
+            from .documents import token_spans
+
+            record.tokens = token_spans(self.nlp.tokenizer(record.text))
+        if cutting := fit_tokens(record):
+            notes["mentions that split a token"] += cutting
+
+
+@dataclass
+class _Declaration:
+    """What holds for a whole corpus, and so is known only at its end."""
+
+    # The types that the options declare, and those that records with no declaration hold.
+    given: frozenset[str] | None
+    found: frozenset[str] = frozenset()
+    share: float | None = 1.0
+    annotated_files: set[str] = field(default_factory=set)
+
+    def __call__(self, record: Record) -> Record:
+        if record.member not in self.annotated_files:
+            record.types = frozenset()
+            record.unknown = [Mention(0, len(record.text), "")] if record.text else []
+        elif self.given is not None or record.types is None:
+            record.types = self.found if self.given is None else self.given
+        if self.share != 1:
+            record.shares = dict.fromkeys(record.types, self.share)
+        return record
+
+
+def _load(
+    name: str, source: Any, tokenising: _Tokenising, options: ReadOptions, is_alone: bool
+) -> Corpus:
     types, declares = options.types, is_alone
     if isinstance(types, Mapping):
-        types, declares = setting_for(types, path, name), True
-    state = options.state()
-    notes = state.notes
-    records = [
-        _relabel(record, options.rename, types, notes)
-        for record in read_records(path, options.format, state)
-    ]
-    if not records:
+        types, declares = setting_for(types, source, name), True
+    state, relabel = options.state(), Relabelling(options.rename, types)
+    notes, declaration = state.notes, _Declaration(relabel.types if declares else None)
+    if (key := key_for(options.incomplete, source, name)) is not None:
+        declaration.share = options.incomplete[key]
+    found, declared, sizes = set[str](), set[str](), Counter[str]()
+
+    def prepared() -> Iterator[Record]:
+        records = records_of(name, source, options, state)
+        for record in tqdm(records, f"Reading {name}", unit=" documents", **_PROGRESS):
+            relabel(record, notes)
+            # Never from one document alone, and never from those that speak for themselves.
+            if record.types is None:
+                found.update(mention.label for mention in (*record.mentions, *record.unknown))
+            declared.update(record.types or ())
+            sizes[record.member] += 1
+            if record.is_annotated:
+                declaration.annotated_files.add(record.member)
+            settle(record, notes)
+            tokenising(record, notes)
+            yield record
+
+    shelf = Shelf(prepared())
+    if not shelf:
         skipped = "".join(f"; {count} {note}" for note, count in notes.items())
-        raise InputError(path, f"no documents were found{skipped}")
-    # Never from one document alone, and never from those that speak for themselves.
-    undeclared = [record for record in records if record.types is None]
-    found = frozenset(m.label for r in undeclared for m in (*r.mentions, *r.unknown) if m.label)
-    docs, declared = [], set[str]()
-    for record in records:
-        own = found if record.types is None else record.types
-        own = frozenset(types) if declares and types is not None else own
-        declared |= own
-        docs.append(declare(to_doc(nlp, _settle(record, notes), notes), own, name))
-    return Corpus(name, docs, frozenset(declared), notes)
-
-
-def _relabel(
-    record: Record, rename: Mapping[str, str], types: Collection[str] | None, notes: Counter[str]
-) -> Record:
-    def is_kept(label: str) -> bool:
-        return types is None or not label or label in types
-
-    mentions, unknown = (
-        [mention._replace(label=rename.get(mention.label, mention.label)) for mention in group]
-        for group in (record.mentions, record.unknown)
+        raise InputError(source if is_path(source) else name, f"no documents were found{skipped}")
+    for member in sizes.keys() - declaration.annotated_files:
+        place = f" ({member})" if member else ""
+        notes[f"documents with no annotation, whose tokens are unknown{place}"] += sizes[member]
+    declaration.found = frozenset(found - {""})
+    declared = declared | declaration.found if declaration.given is None else {*declaration.given}
+    docs = StoredDocs(name, shelf, declaration, tokenising.vocab, range(len(shelf)))
+    source_types = frozenset(map(composed, filter(None, relabel.seen)))
+    return Corpus(
+        name, docs, frozenset(declared if declaration.annotated_files else ()), notes, source_types
     )
-    notes.update(f"mentions of type {m.label} dropped" for m in mentions if not is_kept(m.label))
-    record.mentions = [mention for mention in mentions if is_kept(mention.label)]
-    record.unknown = [stretch for stretch in unknown if is_kept(stretch.label)]
-    if record.types is not None:
-        record.types = frozenset(filter(is_kept, (rename.get(old, old) for old in record.types)))
-    return record
 
 
-def _settle(record: Record, notes: Counter[str]) -> Record:
-    """Mentions that do not overlap, longest first. What is left of the others is unknown."""
-    by_place = defaultdict(list)
-    for mention in record.mentions:
-        trimmed = _trim(record.text, mention)
-        if trimmed.start == trimmed.end:
-            notes["empty mentions dropped"] += 1
-            continue
-        if trimmed != mention:
-            notes["mentions trimmed of white space"] += 1
-        by_place[trimmed[:2]].append(trimmed)
-    taken, unknown, kept = bytearray(len(record.text)), list(record.unknown), []
-    for (start, end), rivals in sorted(by_place.items(), key=lambda p: (p[0][0] - p[0][1], p[0])):
-        labels = {mention.label for mention in rivals}
-        if len(rivals) > len(labels):
-            notes["repeated mentions dropped"] += len(rivals) - len(labels)
-        if taken.find(1, start, end) >= 0:
-            notes["mentions lost to a longer one that overlaps"] += len(labels)
-            unknown.append(rivals[0])
-        elif len(labels) > 1:
-            notes["mentions of one span with different types, made unknown"] += len(labels)
-            unknown.append(rivals[0])
-        else:
-            taken[start:end] = b"\1" * (end - start)
-            kept.append(rivals[0])
-    for start, end, *_ in unknown:
-        taken[start:end] = taken[start:end].replace(b"\0", b"\2")
-    runs = (_trim(record.text, Mention(*run.span(), "")) for run in re.finditer(b"\2+", taken))
-    return replace(record, mentions=sorted(kept), unknown=[r for r in runs if r.start < r.end])
-
-
-def _trim(text: str, mention: Mention) -> Mention:
-    inner = text[mention.start : mention.end]
-    start = mention.end - len(inner.lstrip())
-    return mention._replace(start=start, end=start + len(inner.strip()))
+_PROGRESS: dict[str, Any] = {"disable": None, "leave": False, "delay": 2}

@@ -11,7 +11,7 @@ from srsly import msgpack
 
 from ..files import InputError, replacing
 
-_ATTRIBUTES, _STRING_COLUMNS = ["ORTH", "ENT_IOB", "ENT_TYPE"], [0, 2]
+_ATTRIBUTES, _STRING_COLUMNS = ["ORTH", "ENT_IOB", "ENT_TYPE", "SENT_START"], [0, 2]
 _EMPTY = srsly.msgpack_dumps({})
 
 

@@ -1,10 +1,10 @@
-"""Between format-neutral records and spaCy Docs, and reading or writing either at a path."""
+"""Between format-neutral records and spaCy Docs."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from spacy.attrs import IDX, LENGTH
@@ -12,17 +12,30 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span
 from spacy.vocab import Vocab
 
-from ..annotation import DECLARATION, annotated_types, register_confidence
-from ..files import replacing
+from ..annotation import (
+    GIVEN_SENTENCES,
+    REJECTED,
+    annotated_types,
+    declare,
+    marked_shares,
+    register_confidence,
+    set_sentences,
+)
+from ..files import InputError, replacing
 from . import docbins, formats
-from .formats.records import MAX_DOCUMENT_CHARACTERS, Mention, ReadState, Record
+from .formats.records import Mention, ReadState, Record
+from .formats.tokens import fit_tokens, spaces_after
+
+_OWN_DATA = ("id", "title_end", GIVEN_SENTENCES)
 
 
 def read_records(path: Path, format: str | None, state: ReadState) -> Iterator[Record]:
     for file, name in formats.files(path, format, state):
         reader = _read_docbin if name == "docbin" else formats.READERS[name]
         state.member = "" if file == path else file.relative_to(path).as_posix()
-        yield from reader(file, state)
+        for record in reader(file, state):
+            record.member = state.member
+            yield record
 
 
 def write_docs(docs: Iterable[Doc], path: Path, notes: Counter[str]) -> None:
@@ -40,89 +53,110 @@ def write_records(records: Iterable[Record], path: Path, notes: Counter[str]) ->
 
 
 def tokenize(nlp: Language, record: Record, keep_tokens: bool = True) -> Doc:
-    """The record's text as a Doc with its id, in the file's own tokens if it has them."""
+    """The record's text as a Doc with its id and sentences, in the file's tokens if it has them."""
     if record.tokens is None or not keep_tokens:
-        nlp.max_length = max(nlp.max_length, MAX_DOCUMENT_CHARACTERS)
-        doc = nlp.make_doc(record.text)
-    elif record.spacing_is_lost:
-        doc = Doc(nlp.vocab, words=[record.text[start:end] for start, end in record.tokens])
-    else:
-        doc = _cut_at(nlp.vocab, record.text, {edge for span in record.tokens for edge in span})
-    for key, value in (("id", record.id), ("title_end", record.title_end)):
-        if value is not None:
-            doc.user_data[key] = value
-    return doc
+        # Not `make_doc`: its limit on length is for the parser's sake, and records have their own.
+        return _with_structure(nlp.tokenizer(record.text), record)
+    plain = replace(record, mentions=[], unknown=[], rejected=[])
+    fit_tokens(plain)
+    return _in_own_tokens(nlp.vocab, plain)
 
 
 def to_doc(nlp: Language, record: Record, notes: Counter[str]) -> Doc:
     """A Doc with the record's mentions, which must not overlap. Tokens give way to mentions."""
-    doc = tokenize(nlp, record)
-    marked = [*record.mentions, *record.unknown]
-    starts, ends = _token_offsets(doc) if marked else ({}, {})
-    if cutting := sum(m.start not in starts or m.end not in ends for m in marked):
+    record = replace(record)
+    if record.tokens is None:
+        record.tokens = token_spans(nlp.tokenizer(record.text))
+    if cutting := fit_tokens(record):
         notes["mentions that split a token"] += cutting
-        edges = {*starts, *ends, *(edge for mention in marked for edge in mention[:2])}
-        doc, data = _cut_at(nlp.vocab, record.text, edges), doc.user_data
-        doc.user_data.update(data)
-        starts, ends = _token_offsets(doc)
-    spans = [Span(doc, starts[m.start], ends[m.end] + 1, m.label) for m in marked]
-    doc.set_ents(spans[: len(record.mentions)], missing=spans[len(record.mentions) :])
-    for span, mention in zip(spans, record.mentions):
+    return _annotated(nlp.vocab, record)
+
+
+def declared_doc(vocab: Vocab, record: Record, corpus: str) -> Doc:
+    """The Doc of a record whose tokens have been fitted, with its declaration."""
+    return declare(_annotated(vocab, record), record.types or (), corpus, share=record.shares)
+
+
+def to_record(doc: Doc, where: str = "", span_group: str | None = None) -> Record:
+    """A Doc's text and annotation. The mentions are `doc.ents`, or the span group `span_group`."""
+    text = doc.text.removesuffix(" ") if doc.has_unknown_spaces else doc.text
+    where = where or f"document {doc.user_data.get('id', repr(text[:30]))}"
+    tokens, data = token_spans(doc), doc.user_data
+    register_confidence()
+    missing = np.diff(np.concatenate([[0], doc.to_array("ENT_IOB") == 0, [0]]))
+    runs = np.flatnonzero(missing).reshape(-1, 2) if span_group is None else ()
+    if span_group is not None and span_group not in doc.spans:
+        raise InputError(where, f"there is no span group {span_group!r}, only {sorted(doc.spans)}")
+    record = Record(
+        text,
+        where,
+        data.get("id"),
+        mentions=_mentions(doc.ents if span_group is None else doc.spans[span_group]),
+        unknown=[Mention(tokens[first][0], tokens[stop - 1][1], "") for first, stop in runs],
+        tokens=tokens,
+        spacing_is_lost=doc.has_unknown_spaces and doc.text.endswith(" "),
+        types=annotated_types(doc),
+        title_end=data.get("title_end"),
+        rejected=_mentions(doc.spans.get(REJECTED, ())),
+        shares=marked_shares(doc),
+        fields={k: v for k, v in data.items() if isinstance(k, str) and k not in _OWN_DATA},
+    )
+    if data.get(GIVEN_SENTENCES):
+        starts = np.flatnonzero(doc.to_array("SENT_START") == 1)
+        record.sentence_starts = [tokens[first][0] for first in starts]
+    return record
+
+
+def token_spans(doc: Doc) -> list[tuple[int, int]]:
+    rows = doc.to_array([IDX, LENGTH]).reshape(-1, 2).tolist()  # type: ignore[list-item]
+    return [(start, start + size) for start, size in rows]
+
+
+def _mentions(spans: Iterable[Span]) -> list[Mention]:
+    return [Mention(s.start_char, s.end_char, s.label_, s._.confidence, s.kb_id_) for s in spans]
+
+
+def _in_own_tokens(vocab: Vocab, record: Record) -> Doc:
+    words = [record.text[start:end] for start, end in record.tokens or ()]
+    spaces = None if record.spacing_is_lost else spaces_after(record)
+    return _with_structure(Doc(vocab, words=words, spaces=spaces), record)
+
+
+def _with_structure(doc: Doc, record: Record) -> Doc:
+    for key, value in (("id", record.id), ("title_end", record.title_end)):
+        if value is not None:
+            doc.user_data[key] = value
+    if record.sentence_starts:
+        firsts = np.searchsorted(doc.to_array("IDX").astype(int), record.sentence_starts)
+        set_sentences(doc, firsts[firsts < len(doc)].tolist())
+    return doc
+
+
+def _annotated(vocab: Vocab, record: Record) -> Doc:
+    doc = _in_own_tokens(vocab, record)
+    doc.user_data.update({k: v for k, v in record.fields.items() if k not in _OWN_DATA})
+    tokens = record.tokens or []
+
+    def spans(mentions: list[Mention]) -> list[Span]:
+        return [
+            Span(doc, bisect_left(tokens, (start,)), bisect_left(tokens, (end,)), label, kb_id=kb)
+            for start, end, label, _, kb in mentions
+        ]
+
+    entities = spans(record.mentions)
+    doc.set_ents(entities, missing=spans(record.unknown))
+    if record.rejected:
+        doc.spans[REJECTED] = spans(record.rejected)
+    for span, mention in zip(entities, record.mentions):
         if mention.confidence is not None:
             register_confidence()
             span._.confidence = mention.confidence
     return doc
 
 
-def to_record(doc: Doc, where: str = "") -> Record:
-    text = doc.text.removesuffix(" ") if doc.has_unknown_spaces else doc.text
-    tokens = token_spans(doc)
-    register_confidence()
-    missing = np.diff(np.concatenate([[0], doc.to_array("ENT_IOB") == 0, [0]]))
-    runs = np.flatnonzero(missing).reshape(-1, 2)
-    return Record(
-        text,
-        where or f"document {doc.user_data.get('id', repr(text[:30]))}",
-        doc.user_data.get("id"),
-        mentions=[Mention(e.start_char, e.end_char, e.label_, e._.confidence) for e in doc.ents],
-        unknown=[Mention(tokens[first][0], tokens[stop - 1][1], "") for first, stop in runs],
-        tokens=tokens,
-        spacing_is_lost=doc.has_unknown_spaces,
-        types=annotated_types(doc),
-        title_end=doc.user_data.get("title_end"),
-    )
-
-
 def _read_docbin(path: Path, state: ReadState) -> Iterator[Record]:
     for number, doc in enumerate(docbins.docs_of(docbins.load(path), Vocab()), 1):
-        if groups := len(doc.spans.keys() - {DECLARATION}):
-            state.notes["span groups skipped (only doc.ents is read)"] += groups
-        record = to_record(doc, f"{path}: document {number}")
+        record = to_record(doc, f"{path}: document {number}", state.span_group)
         if record.id is None:
             record.id = state.default_id(number)
         yield record
-
-
-def token_spans(doc: Doc) -> list[tuple[int, int]]:
-    return list(zip(*_token_offsets(doc)))
-
-
-def _token_offsets(doc: Doc) -> tuple[dict[int, int], dict[int, int]]:
-    """The token that starts, and the token that ends, at each offset."""
-    rows: list[tuple[int, Any]] = list(
-        enumerate(doc.to_array([IDX, LENGTH]).reshape(-1, 2).tolist())
-    )
-    return {start: i for i, (start, _) in rows}, {start + size: i for i, (start, size) in rows}
-
-
-def _cut_at(vocab: Vocab, text: str, edges: set[int]) -> Doc:
-    words: list[str] = []
-    spaces: list[bool] = []
-    for start, end in pairwise(sorted({0, len(text), *edges})):
-        piece = text[start:end]
-        if piece == " " and spaces and not spaces[-1]:
-            spaces[-1] = True
-        else:
-            words.append(piece)
-            spaces.append(False)
-    return Doc(vocab, words=words, spaces=spaces)

@@ -1,7 +1,7 @@
 """What every reader gives and every writer takes."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -41,6 +41,10 @@ class Record:
     shares: dict[str, float | None] = field(default_factory=dict)
     # The record's other fields or columns, as the file has them.
     fields: dict[str, Any] = field(default_factory=dict)
+    # False if nothing shows that anyone annotated this text, not even an empty list of mentions.
+    is_annotated: bool = True
+    # The file that it is from, if that is one of a folder's.
+    member: str = ""
 
     def __post_init__(self) -> None:
         if len(self.text) > MAX_DOCUMENT_CHARACTERS:
@@ -55,8 +59,8 @@ class ReadState:
     """How to read, and a count of everything that was passed over or repaired."""
 
     encoding: str = "utf-8"
-    token_column: int | None = None
-    tag_column: int | None = None
+    token_column: int | str | None = None
+    tag_column: int | str | None = None
     # For tagging and teaching: unannotated records count, and their annotation is not read.
     text_only: bool = False
     notes: Counter[str] = field(default_factory=Counter)
@@ -64,6 +68,11 @@ class ReadState:
     on_bad_record: Callable[[InputError], None] | None = None
     # The file's name when it is one of a folder's.
     member: str = ""
+    text_field: str | None = None
+    id_field: str | None = None
+    tag_names: Sequence[str] | None = None
+    span_group: str | None = None
+    triggers: bool = False
 
     def default_id(self, number: int) -> str | int | None:
         """What identifies a record that has no id of its own, where output must name it."""

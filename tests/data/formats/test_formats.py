@@ -12,7 +12,7 @@ from spacy_partial_ner.data.corpus import ReadOptions, convert, corpus_names, re
 from spacy_partial_ner.data.documents import to_record
 from spacy_partial_ner.files import InputError
 
-CASES = Path(__file__).parent / "cases"
+CASES = Path(__file__).parents[2] / "cases"
 nlp = spacy.blank("en")
 ZINC = [("folic acid", "Chemical")]
 

@@ -1,0 +1,74 @@
+"""The settings that say how corpora and texts are read."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ..files import listed
+from .formats.records import ReadState
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How corpora are read.
+
+    Args:
+        format: The files' format, if it is not to be told from the files themselves.
+        types: The types to keep and declare: one list, or a list for each corpus by name or path.
+        rename: New names for types. It is applied before `types`.
+        encoding: The encoding of text files.
+        token_column: The column of tokens, by its name or by its number from 1.
+        tag_column: The column of tags, in the same way.
+        incomplete: For each corpus that marks only some of its mentions, by name or path, the
+            share that it marks, or None to have training estimate it.
+        group_sentences: Where a file marks no documents, read this many sentences as one.
+        text_field: The column or JSON key that holds the text.
+        id_field: The column or JSON key that holds the id.
+        tag_names: The names of the tags 0, 1, 2 and so on, where a file has only their numbers.
+        span_group: The span group that holds a Doc's mentions, in place of `doc.ents`.
+        triggers: Whether brat's event triggers are read as mentions.
+
+    Raises:
+        TypeError: A string stands where a list or a mapping belongs.
+        ValueError: A share or a count is out of range.
+    """
+
+    format: str | None = None
+    types: Collection[str] | Mapping[str, Collection[str]] | None = None
+    rename: Mapping[str, str] = field(default_factory=dict)
+    encoding: str = "utf-8"
+    token_column: int | str | None = None
+    tag_column: int | str | None = None
+    incomplete: Mapping[str, float | None] = field(default_factory=dict)
+    group_sentences: int | None = None
+    text_field: str | None = None
+    id_field: str | None = None
+    tag_names: Sequence[str] | None = None
+    span_group: str | None = None
+    triggers: bool = False
+
+    def __post_init__(self) -> None:
+        for types in self.types.values() if isinstance(self.types, Mapping) else [self.types]:
+            listed("types", types or ())
+        listed("tag_names", self.tag_names or ())
+        for name, example in (("rename", "{'old': 'new'}"), ("incomplete", "{'corpus': None}")):
+            if not isinstance(getattr(self, name), Mapping):
+                raise TypeError(f"{name} must be a mapping, such as {example}")
+        for corpus, share in self.incomplete.items():
+            if share is not None and not 0 < share <= 1:
+                raise ValueError(f"--incomplete {corpus}={share}: a share is above 0 and at most 1")
+        if self.group_sentences is not None and self.group_sentences < 1:
+            raise ValueError(f"--group-sentences must be at least 1, got {self.group_sentences}")
+
+    def state(self, text_only: bool = False) -> ReadState:
+        """What a format's reader is given. With `text_only` it reads no annotation."""
+        return ReadState(
+            self.encoding,
+            self.token_column,
+            self.tag_column,
+            text_only,
+            text_field=self.text_field,
+            id_field=self.id_field,
+            tag_names=self.tag_names,
+            span_group=self.span_group,
+            triggers=self.triggers,
+        )

@@ -1,0 +1,191 @@
+"""What the workflows take as corpora or text: paths, Corpus objects, Docs and strings."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from ..files import InputError, PathLike
+from .formats.records import ReadState, Record
+from .formats.sentences import grouped
+from .options import ReadOptions
+
+if TYPE_CHECKING:
+    from spacy.tokens import Doc
+
+    from .corpus import Corpus
+
+T = TypeVar("T")
+Source: TypeAlias = "PathLike | Corpus | Iterable[Doc | str]"
+Corpora: TypeAlias = "Iterable[Source] | Iterable[Doc] | Mapping[str, Source]"
+_SPLIT_NAME = re.compile(r"train(ing)?|dev(el)?|val(id(ation)?)?|test[ab]?", re.IGNORECASE)
+_IN_MEMORY = "corpus"
+
+
+def named(corpora: Corpora) -> dict[str, Any]:
+    """Each corpus under its name. The result is itself `Corpora`, and can be gone through again
+    where a generator could not.
+
+    In a list, a string is a path. A list of Docs is one corpus, and so is a list of strings that
+    plainly are texts.
+
+    Raises:
+        TypeError: One path, string or Doc stands where a list belongs.
+        InputError: A path is given twice.
+    """
+    if isinstance(corpora, Mapping):
+        return {str(name): source for name, source in corpora.items()}
+    if is_path(corpora) or _is_doc(corpora):
+        shown = repr(os.fspath(corpora))[:60] if is_path(corpora) else "doc"  # type: ignore[call-overload]
+        raise TypeError(f"Corpora and texts must be a list, such as [{shown}], not a string or Doc")
+    if hasattr(corpora, "docs"):
+        return named([corpora])  # type: ignore[list-item]
+    rest: Iterator[Any] = iter(corpora)
+    sources = [first for first in [next(rest, None)] if first is not None]
+    if sources and _is_doc(sources[0]):
+        # A generator of Docs may be too long to hold.
+        docs = chain(sources, rest) if rest is corpora else corpora
+        return {_declared_name(sources[0]) or _IN_MEMORY: docs}
+    sources += rest
+    if _are_texts(sources):
+        return {_IN_MEMORY: sources}
+    of_paths = iter(_names_of_paths([Path(source) for source in sources if is_path(source)]))
+    names = [next(of_paths) if is_path(source) else _own_name(source) for source in sources]
+    counts = Counter(names)
+    return {
+        f"{name}-{number}" if counts[name] > 1 and not is_path(source) else name: source
+        for number, (name, source) in enumerate(zip(names, sources), 1)
+    }
+
+
+def corpus_names(corpora: Corpora) -> list[str]:
+    """The file's stem, or the folder's name for `ncbi/train.tsv`; the path where those clash."""
+    return list(named(corpora))
+
+
+def setting_for(settings: Mapping[str, T], source: Source, name: str) -> T | None:
+    """A corpus's entry in settings that are keyed by corpus name or by path."""
+    key = key_for(settings, source, name)
+    return None if key is None else settings[key]
+
+
+def key_for(keys: Iterable[str], source: Any, name: str) -> str | None:
+    for key in keys:
+        if key == name or (
+            is_path(source)
+            and (key == Path(source).name or Path(key).resolve() == Path(source).resolve())
+        ):
+            return key
+    return None
+
+
+def check_keys(option: str, settings: object, *groups: Corpora) -> None:
+    """Refuse a per-corpus setting that names no corpus of any group."""
+    if not isinstance(settings, Mapping) or not settings:
+        return
+    pairs = [pair for group in groups for pair in named(group).items()]
+    for key in settings:
+        if all(key_for([key], source, name) is None for name, source in pairs):
+            known = ", ".join(dict.fromkeys(name for name, _ in pairs))
+            raise ValueError(f"{option} names the corpus {key!r}, but the corpora are {known}")
+
+
+def is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def records_of(name: str, source: Any, options: ReadOptions, state: ReadState) -> Iterator[Record]:
+    """One source's records, as they are read."""
+    if is_path(source):
+        from .documents import read_records
+
+        records = read_records(Path(source), options.format, state)
+    else:
+        records = _in_memory(name, getattr(source, "docs", source), state)
+    return grouped(records, options.group_sentences, state.notes)
+
+
+def read_texts(sources: Corpora, read: ReadOptions | None = None) -> list[Record]:
+    """The text of files in any format, of Docs and of strings. Labels are not read.
+
+    Raises:
+        InputError: A source cannot be read, or holds no text.
+    """
+    read, records = read or ReadOptions(), []
+    for name, source in named(sources).items():
+        texts = [
+            replace(record, mentions=[], unknown=[], rejected=[], types=None, shares={})
+            for record in records_of(name, source, read, read.state(text_only=True))
+            if record.text.strip()
+        ]
+        if not texts:
+            raise InputError(source if is_path(source) else name, "no text was found")
+        records += texts
+    return records
+
+
+def _in_memory(name: str, items: Any, state: ReadState) -> Iterator[Record]:
+    from .documents import to_record
+
+    if hasattr(items, "records"):
+        items = items.records()
+    elif _is_doc(items) or isinstance(items, Mapping) or not isinstance(items, Iterable):
+        kind = type(items).__name__
+        raise TypeError(f"The corpus {name!r} must be a path or a list of Docs, not a {kind}")
+    for number, item in enumerate(items, 1):
+        where = f"{name}: document {number}"
+        if isinstance(item, Record):
+            record = replace(item)
+        elif isinstance(item, str):
+            record = Record(item, where, is_annotated=False)
+        elif _is_doc(item):
+            record = to_record(item, where, state.span_group)
+        else:
+            raise TypeError(f"{where} must be a Doc or a string, not a {type(item).__name__}")
+        if record.id is None:
+            record.id = state.default_id(number)
+        yield record
+
+
+def _is_doc(item: object) -> bool:
+    return hasattr(item, "user_data") and hasattr(item, "vocab")
+
+
+def _are_texts(items: list[Any]) -> bool:
+    """Whether strings are no paths: most hold white space, and none exists or ends as files do."""
+    if not items or not all(isinstance(item, str) for item in items):
+        return False
+    spaced = sum(len(item.split()) > 1 for item in items)
+    like_files = sum(bool(re.search(r"\w\.[a-z]{2,8}$|^\.{0,2}/", item)) for item in items)
+    return like_files * 2 < len(items) <= spaced * 2 and not any(map(os.path.exists, items))
+
+
+def _declared_name(doc: "Doc") -> str:
+    from ..annotation import corpus_name
+
+    return corpus_name(doc)
+
+
+def _own_name(source: Any) -> str:
+    if isinstance(source, list | tuple) and source and _is_doc(source[0]):
+        return _declared_name(source[0]) or _IN_MEMORY
+    return source.name if hasattr(source, "docs") else _IN_MEMORY
+
+
+def _names_of_paths(paths: list[Path]) -> list[str]:
+    paths = [path.resolve() for path in paths]
+    if len(set(paths)) < len(paths):
+        raise InputError(Counter(paths).most_common(1)[0][0], "this corpus is given twice")
+    stems = [p.name if os.path.isdir(p) else Path(p.name.removesuffix(".gz")).stem for p in paths]
+    names = [p.parent.name if _SPLIT_NAME.fullmatch(s) else s for p, s in zip(paths, stems)]
+    clashing = [path for path, name in zip(paths, names) if names.count(name) > 1]
+    return [
+        "-".join(path.relative_to(os.path.commonpath(clashing)).parts) or name
+        if path in clashing
+        else name
+        for path, name in zip(paths, names)
+    ]
