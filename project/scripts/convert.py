@@ -1,26 +1,33 @@
-"""Convert each of a data set's files with `partial-ner convert`."""
+"""Convert the files of a set in corpora.yml to corpus/SET/, as `partial-ner convert` would."""
 
-from functools import partial
+import shutil
+from pathlib import Path
 
+import srsly
 import typer
-from data import get_dataset
-from runs import once
+from sets import get_set
 
-from spacy_partial_ner.cli import app
+from spacy_partial_ner import api
 
 
-def main(dataset: str) -> None:
-    data = get_dataset(dataset)
-    renames = [f"--rename={old}={new}" for old, new in data.rename.items()]
-    for part, files in data.parts.items():
-        for name, file in files.items():
-            paths = [str(data.assets / file), str(data.corpus(part, name))]
-            arguments = ["convert", *paths, "--name", name, *renames]
-            marker = data.corpus(part, name).with_suffix(".json")
-            if not data.corpus(part, name).exists():
-                marker.unlink(missing_ok=True)
-            inputs = [data.assets / file, renames]
-            once(marker, inputs, partial(app, arguments, standalone_mode=False))
+def write_pubmedqa(source: Path, target: Path) -> None:
+    abstracts = srsly.read_json(source).values()
+    texts = (" ".join([a["QUESTION"], *a["CONTEXTS"], a["LONG_ANSWER"]]) for a in abstracts)
+    srsly.write_jsonl(target, ({"text": text} for text in texts))
+
+
+def main(name: str) -> None:
+    chosen = get_set(name)
+    for file, (path, read) in chosen.files.items():
+        source, target = chosen.folder / path, Path("corpus", name, file)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if target.suffix == ".spacy":
+            corpus = target.parent.name if target.stem in ("train", "dev", "test") else target.stem
+            print(api.convert(source, target, api.ReadOptions(**read), name=corpus).summary())
+        elif target.stem == "PubMedQA":
+            write_pubmedqa(source, target)
+        else:
+            shutil.copyfile(source, target)
 
 
 if __name__ == "__main__":

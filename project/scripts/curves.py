@@ -2,23 +2,12 @@
 
 import random
 import tempfile
-from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import typer
-from data import get_dataset
-from measure import run_on, save_metrics, score
-from runs import MODELS, Lab, once, stamp, types_in
-from spacy.language import Language
-from spacy.vocab import Vocab
-
-from spacy_partial_ner.data import docbins
-from spacy_partial_ner.data.reader import read_docbin
-from spacy_partial_ner.pipeline.loading import load_pipeline, our_component
-from spacy_partial_ner.training.loop import fit
-from spacy_partial_ner.training.trainer import fine_tuning, prepare
+from paper import MODELS
+from runs import budget, partial_ner, record, scores_of
 
 EPOCHS, BATCH_WORDS, MIN_STEPS, DEV_SENTENCES = 4, 250, 40, 200
 SCRATCH_SENTENCES = 2000
@@ -26,54 +15,48 @@ SCRATCH_SENTENCES = 2000
 MIN_STEPS_FOR_A_HEAD = 150
 
 
-def fine_tune(lab: Lab, start: Language | None, size: int) -> dict[str, float]:
-    """Test scores after training on `size` sentences. `start` is left as it was."""
-    data = lab.data
-    (name,) = data.parts["adapt"]
-    source = data.corpus("adapt", name)
-    docs = list(read_docbin(source, name, Vocab()))
-    random.Random(0).shuffle(docs)
-    fewest = MIN_STEPS_FOR_A_HEAD if start and start.has_pipe("multitask_ner") else MIN_STEPS
-    steps = max(EPOCHS * sum(map(len, docs[:size])) // BATCH_WORDS, fewest)
-    settings: dict[str, Any] = {"training.batcher.words": BATCH_WORDS, "corpora.dev.limit": 0}
-    options = lab.options(steps=steps, **settings)
-    before = start and our_component(start).to_bytes(exclude=["vocab"])
-    with tempfile.TemporaryDirectory() as folder:
-        dev = read_docbin(data.corpus("adapt-dev", name), name, Vocab(), DEV_SENTENCES)
-        docbins.save(docs[:size], Path(folder, "train", source.name))
-        docbins.save(dev, Path(folder, "dev", source.name))
-        options = fine_tuning(start, replace(options, vectors=None)) if start else options
-        nlp = prepare(Path(folder), {name: types_in(source)}, options, start)
-        pipe, best = our_component(nlp), []
-        fit(nlp, lambda _: best.append(pipe.to_bytes(exclude=["vocab"])))
-    pipe.from_bytes(best[-1], exclude=["vocab"])
-    scores = score(run_on(nlp, data.corpus("test", name)))
-    if before:
-        pipe.from_bytes(before, exclude=["vocab"])
-    return scores
+def sentences_in(path: Path) -> list[str]:
+    blocks = path.read_text("utf-8").strip().split("\n\n")
+    return [block for block in blocks if not block.lower().startswith("-docstart-")]
+
+
+def fine_tune(dataset: str, size: int, min_steps: int, *options: str) -> dict[str, Any]:
+    """Test scores after training on `size` sentences of the corpus in adapt/."""
+    (source,) = Path("corpus", dataset, "adapt").iterdir()
+    train, dev = (sentences_in(source / name) for name in ("train.tsv", "dev.tsv"))
+    random.Random(0).shuffle(train)
+    count = min(DEV_SENTENCES, len(dev))
+    parts = {"train": train[:size], "dev": [dev[i * len(dev) // count] for i in range(count)]}
+    words = sum(len(sentence.splitlines()) for sentence in parts["train"])
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := Path(scratch, source.name)).mkdir()
+        for part, sentences in parts.items():
+            (folder / f"{part}.tsv").write_text("\n\n".join(sentences) + "\n", "utf-8")
+        partial_ner(
+            *("train", folder / "train.tsv", "--dev", folder / "dev.tsv"),
+            f"@options/{dataset}/settings.args",
+            *budget(max(EPOCHS * words // BATCH_WORDS, min_steps)),
+            *("--preset=paper", f"--training.batcher.words={BATCH_WORDS}", "--corpora.dev.limit=0"),
+            *(*options, "--output", model := Path(scratch, "model")),
+        )
+        return scores_of(model, [f"corpus/{dataset}/test/{source.name}.spacy"], "--restrict")
 
 
 def main(dataset: str, sizes: str = "50,100,250,500", vectors: str = "", gpu_id: int = -1) -> None:
-    lab = Lab(data := get_dataset(dataset), vectors, gpu_id)
-    budget = [EPOCHS, BATCH_WORDS, MIN_STEPS, MIN_STEPS_FOR_A_HEAD, DEV_SENTENCES]
-    settings = [lab.options(), lab.sources("adapt"), budget]
-    curves: dict[str, dict] = {}
-    for name in MODELS:
-        model = lab.model(name)
-        load = cache(partial(load_pipeline, model, gpu_id))
-        curves[name] = {
-            size: once(
-                model.parent / f"adapted-{size}.json",
-                [stamp(model), settings],
-                lambda load=load, size=size: fine_tune(lab, load(), size),  # type: ignore[misc]
+    device = f"--gpu-id={gpu_id}"
+    for model in MODELS:
+        min_steps = MIN_STEPS_FOR_A_HEAD if model == "multitask" else MIN_STEPS
+        curves: dict[str, dict] = {}
+        for size in map(int, sizes.split(",")):
+            found = fine_tune(
+                dataset, size, min_steps, f"--from=training/{dataset}/{model}", device
             )
-            for size in map(int, sizes.split(","))
-        }
-    work = partial(fine_tune, lab, None, SCRATCH_SENTENCES)
-    scratch = once(data.run("from-scratch") / "finished.json", settings, work)
-    (corpus,) = data.parts["adapt"]
-    reference = {"sentences": SCRATCH_SENTENCES, **scratch}
-    save_metrics(data, "curves", {"corpus": corpus, "curves": curves, "from_scratch": reference})
+            for corpus, score in found["scores"].items():
+                curves.setdefault(corpus, {"curve": {}})["curve"][size] = score["f"]
+        record(f"metrics/{dataset}/curves/{model}.json", {"scores": curves}, gpu_id)
+    found = fine_tune(dataset, SCRATCH_SENTENCES, MIN_STEPS, f"--vectors={vectors}", device)
+    found["sentences"] = SCRATCH_SENTENCES
+    record(f"metrics/{dataset}/curves/scratch.json", found, gpu_id)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,15 @@
-"""Put a data set's files in assets/: downloaded and verified, or copied from a local folder."""
+"""Put a set's files in assets/: downloaded and verified, or copied from a local folder."""
 
 import csv
 import hashlib
-import shutil
 from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
 
 import typer
-from data import PROJECT, get_dataset
+from sets import get_set
 
-from spacy_partial_ner.files import replacing
+ABSTRACTS = "abstracts/BC5CDR/test.pubtator"
 
 
 def blob_hash(content: bytes) -> str:
@@ -31,8 +30,14 @@ def download(address: str, expected: str, path: Path) -> None:
             f"Could not download {address}: {error}. To use a local copy, set the variable "
             "corpora: spacy project run all . --vars.corpora FOLDER"
         ) from None
-    with replacing(path) as scratch:
-        scratch.write_bytes(content)
+    store(content, path)
+
+
+def store(content: bytes, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.part")
+    scratch.write_bytes(content)
+    scratch.replace(path)
 
 
 def fetch(names: list[str], manifest: Path, corpora: Path | None, assets: Path) -> None:
@@ -45,18 +50,23 @@ def fetch(names: list[str], manifest: Path, corpora: Path | None, assets: Path) 
         elif not (corpora / name).is_file():
             raise SystemExit(f"The variable corpora is {corpora}, but {name} is not in that folder")
         else:
-            if blob_hash((corpora / name).read_bytes()) != expected:
+            if blob_hash(content := (corpora / name).read_bytes()) != expected:
                 print(f"{name} is not the pinned upstream file; scores may differ")
-            with replacing(assets / name) as scratch:
-                shutil.copyfile(corpora / name, scratch)
+            store(content, assets / name)
 
 
-def main(dataset: str, corpora: str = "") -> None:
-    data = get_dataset(dataset)
-    if data.name != "sample":
-        print(data.terms, flush=True)
-        folder = Path(corpora).expanduser() if corpora else None
-        fetch(data.files, PROJECT / "manifest.tsv", folder, data.assets)
+def main(name: str, corpora: str = "", abstracts: str = "") -> None:
+    """ABSTRACTS is a file to use in place of the pinned copy of BC5CDR's test abstracts."""
+    chosen = get_set(name)
+    if chosen.folder.name == "sample":
+        return
+    print(chosen.terms, flush=True)
+    files = sorted({source.path for source in chosen.files.values()})
+    if abstracts and ABSTRACTS in files:
+        files.remove(ABSTRACTS)
+        store(Path(abstracts).expanduser().read_bytes(), chosen.folder / ABSTRACTS)
+    folder = Path(corpora).expanduser() if corpora else None
+    fetch(files, Path("manifest.tsv"), folder, chosen.folder)
 
 
 if __name__ == "__main__":

@@ -1,174 +1,83 @@
-"""Train a named run once. A run that finished with the same inputs is not trained again."""
+"""What the scripts share: calling `partial-ner`, and writing a metrics file.
 
-import hashlib
+The scripts run from the project's folder, as `spacy project` runs them.
+"""
+
 import json
-import logging
-import resource
-import shutil
+import os
+import platform
+import re
+import subprocess
+import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-import srsly
-import torch
-from data import PROJECT, Dataset
-from spacy.vocab import Vocab
-from thinc.api import NumpyOps, set_current_ops
-
-from spacy_partial_ner import annotated_types
-from spacy_partial_ner.data import docbins
-from spacy_partial_ner.data.reader import read_docbin
-from spacy_partial_ner.files import write_text
-from spacy_partial_ner.training.planning import TrainOptions, configure
-from spacy_partial_ner.training.trainer import train_folder
+from typer import Argument
 
 EVALUATIONS = 4
-MODELS = ("multitask", "unified-01", "unified-11", "unified-00")
+# A script takes the options that it does not know as `Options`, and hands them to `partial-ner`.
+PASSES_OPTIONS = {"ignore_unknown_options": True}
+Options = Annotated[list[str] | None, Argument()]
 
 
-def once(marker: Path, inputs: Any, work: Callable[[], Any]) -> Any:
-    """What `work` returns, from `marker` if it was last done with these inputs."""
-    fingerprint = hashlib.sha256(json.dumps(inputs, default=_describe).encode()).hexdigest()
-    if marker.exists() and (saved := srsly.read_json(marker))["inputs"] == fingerprint:
-        return saved["result"]
-    marker.unlink(missing_ok=True)
-    started = time.perf_counter()
-    result = work()
-    cost = {
-        "seconds": round(time.perf_counter() - started),
-        "threads": torch.get_num_threads(),
-        "peak_megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
-    }
-    write_text(marker, json.dumps({"inputs": fingerprint, **cost, "result": result}))
-    return result
+def partial_ner(*arguments: object) -> None:
+    command = [sys.executable, "-m", "spacy_partial_ner", *map(str, arguments)]
+    if code := subprocess.run(command).returncode:
+        sys.exit(code)
 
 
-def _describe(value: Any) -> Any:
-    if isinstance(value, Path):
-        return hashlib.sha256(value.read_bytes()).hexdigest()
-    if isinstance(value, TrainOptions):
-        config = configure(value).to_str(interpolate=False)
-        return [config, value.weights, value.balance, value.tune_thresholds]
-    raise TypeError(f"Cannot fingerprint {value!r}")
-
-
-@contextmanager
-def gathered(parts: dict[str, list[Path]]) -> Iterator[tuple[Path, dict[str, list[str]]]]:
-    """A folder of converted corpora as training wants it, and each training corpus's types."""
+def results_of(*arguments: object) -> dict[str, Any]:
+    """What a command that takes `--json` writes there."""
     with tempfile.TemporaryDirectory() as folder:
-        for part, files in parts.items():
-            Path(folder, part).mkdir()
-            for file in files:
-                shutil.copy(file, Path(folder, part))
-        yield Path(folder), {file.stem: types_in(file) for file in parts["train"]}
+        partial_ner(*arguments, "--json", path := Path(folder, "results.json"))
+        return json.loads(path.read_text("utf-8"))
 
 
-def types_in(corpus: Path) -> list[str]:
-    return sorted(annotated_types(next(read_docbin(corpus, corpus.stem, Vocab()))) or ())
+def budget(steps: int) -> list[str]:
+    """The options for about that many steps, with evaluations evenly spaced up to the last."""
+    frequency = max(steps // EVALUATIONS, 1)
+    return [
+        f"--training.max_steps={frequency * EVALUATIONS}",
+        f"--training.eval_frequency={frequency}",
+    ]
 
 
-@dataclass(frozen=True)
-class Lab:
-    """A data set, with the vectors and the device that all its runs share."""
-
-    data: Dataset
-    vectors: str = ""
-    gpu_id: int = -1
-
-    def __post_init__(self) -> None:
-        logging.basicConfig(format="%(message)s")
-        logging.getLogger("spacy_partial_ner").setLevel(logging.INFO)
-
-    def options(
-        self, preset: str = "paper", steps: int = 0, seed: int = 0, **overrides: Any
-    ) -> TrainOptions:
-        frequency = max((steps or self.data.steps) // EVALUATIONS, 1)
-        budget = {
-            "training.max_steps": frequency * EVALUATIONS,
-            "training.eval_frequency": frequency,
-        }
-        return TrainOptions(
-            preset=preset,
-            vectors=self.vectors or None,
-            gpu_id=self.gpu_id,
-            balance=self.data.balance,
-            overrides={**self.data.overrides, **budget, "system.seed": seed, **overrides},
-        )
-
-    def train(self, run: str, options: TrainOptions, corpora: Sequence[str] = ()) -> Path:
-        """Train on the named corpora, by default all, and return the model's folder."""
-        names = corpora or list(self.data.parts["train"])
-        parts = {
-            part: [self.data.corpus(part, name) for name in names] for part in ("train", "dev")
-        }
-
-        def work(output: Path) -> Any:
-            with gathered(parts) as (folder, heads):
-                return train_folder(folder, heads, output, options)
-
-        return self.make(run, [options, self.sources("train"), self.sources("dev"), names], work)
-
-    def single_task(self, corpus: str) -> Path:
-        """A model of one corpus, which makes as many passes over it as the joint models do."""
-        power = 0.5 if self.data.balance else 1
-        shares = {
-            file.stem: sum(map(len, docbins.load(file).tokens)) ** power
-            for file in self.data.corpora("train")
-        }
-        steps = round(self.data.steps * shares[corpus] / sum(shares.values()))
-        # NITE's teacher is just such a model.
-        run = "nite-teacher" if corpus == self.data.teacher else f"single-{corpus}"
-        return self.train(run, self.options(steps=steps), [corpus])
-
-    def spacy_ner(self, run: str, corpora: Sequence[str] = ()) -> Path:
-        """spaCy's `ner`, trained until three evaluations in a row bring no gain."""
-        frequency = self.data.steps // (14 if corpora else 7)
-        return self.train(run, self.ner_options(100_000, frequency), corpora)
-
-    def ner_options(self, steps: int, frequency: int) -> TrainOptions:
-        if self.gpu_id < 0:
-            # thinc's own BLIS is several times slower than numpy on some processors.
-            set_current_ops(NumpyOps(use_blis=False))
-        settings: dict[str, Any] = {
-            "training.eval_frequency": frequency,
-            "training.patience": 3 * frequency,
-            "components.ner.model.tok2vec.pretrained_vectors": bool(self.vectors),
-        }
-        return self.options(str(PROJECT / "configs" / "spacy-ner.cfg"), steps, **settings)
-
-    def sources(self, part: str) -> list[Path]:
-        return [self.data.assets / file for file in self.data.parts[part].values()]
-
-    def make(self, run: str, inputs: Any, work: Callable[[Path], Any]) -> Path:
-        output = self.data.run(run)
-        print(f"== {self.data.name}/{run}", flush=True)
-        once(output / "finished.json", inputs, lambda: work(output))
-        return output / "model-best"
-
-    def model(self, name: str, seed: int = 0) -> Path:
-        """`multitask`, `fast`, or the discounts, as in `unified-01` and `unified-0.4-1`."""
-        if name == "multitask":
-            options = self.options("multitask", seed=seed)
-        elif name == "fast":
-            options = self.options("fast", seed=seed)
-        else:
-            digits = name.removeprefix("unified-")
-            gold, partition = map(float, digits.split("-") if "-" in digits else digits)
-            options = self.options(seed=seed, **discounts(gold, partition))
-        return self.train(f"{name}-seed{seed}" if seed else name, options)
+def corpora_in(paths: Iterable[str | Path]) -> list[Path]:
+    """A folder of converted corpora stands for each of them; `partial-ner` would take it as one."""
+    return [
+        file
+        for path in map(Path, paths)
+        for file in (sorted(path.glob("*.spacy")) if path.is_dir() else [path])
+    ]
 
 
-def discounts(gold: float, partition: float) -> dict[str, Any]:
-    return {
-        "components.unified_ner.gold_discount": float(gold),
-        "components.unified_ner.partition_discount": float(partition),
-    }
+def scores_of(model: object, corpora: Iterable[str | Path], *options: object) -> dict[str, Any]:
+    """Precision, recall and F1 for each corpus, and the calibration error over them all."""
+    found = results_of("evaluate", model, *corpora_in(corpora), *options)
+    metrics = {"scores": found["ents_per_corpus"]}
+    if "calibration" in found:
+        metrics["calibration_error"] = found["calibration"]["error"]
+    return metrics
 
 
-def stamp(model: Path) -> Path:
-    """A file that changes whenever `model` is trained again."""
-    return model.parent / "finished.json"
+def record(path: str | Path, metrics: dict[str, Any], gpu_id: int = -1) -> None:
+    """Write a metrics file, which also says when and on what its figures were measured."""
+    date = datetime.now(UTC).isoformat(timespec="seconds")
+    content = {"origin": "measured", "date": date, "hardware": hardware(gpu_id), **metrics}
+    rounded = json.loads(json.dumps(content), parse_float=lambda x: float(f"{float(x):.5g}"))
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(json.dumps(rounded, indent=1) + "\n", "utf-8")
+
+
+def hardware(gpu_id: int) -> str:
+    info = Path("/proc/cpuinfo")
+    named = info.exists() and re.search(r"model name\s*: (.+)", info.read_text())
+    processor = f"{named[1] if named else platform.machine()} ({os.cpu_count()} cores)"
+    if gpu_id < 0:
+        return f"{processor}, no GPU"
+    import torch
+
+    return f"{processor} and {torch.cuda.get_device_name(gpu_id)}"

@@ -1,0 +1,62 @@
+"""Run the project's and the docs' Python commands in this process, which saves their imports."""
+
+import logging
+import runpy
+import shutil
+import subprocess
+import sys
+from contextlib import chdir
+
+import pytest
+from helpers import ROOT
+from spacy.training import loop
+from thinc.api import Adam
+
+STEPS = 1
+
+
+def copy_project(checkout):
+    made = ("assets", "corpus", "training", "project.lock", "__pycache__")
+    ignored = shutil.ignore_patterns(*made)
+    shutil.copytree(ROOT / "project", checkout / "project", ignore=ignored)
+    shutil.rmtree(checkout / "project" / "metrics" / "sample", ignore_errors=True)
+    return checkout / "project"
+
+
+def python(arguments, folder="."):
+    """The exit code of `python ARGUMENTS`, run in `folder`."""
+    logger = logging.getLogger("spacy_partial_ner")
+    with pytest.MonkeyPatch.context() as patch, chdir(folder):
+        for name in ("handlers", "propagate", "level"):
+            patch.setattr(logger, name, getattr(logger, name))
+        patch.setattr("signal.signal", lambda *_: None)
+        is_module = arguments[0] == "-m"
+        patch.setattr(sys, "argv", list(arguments[is_module:]))
+        try:
+            if is_module:
+                runpy.run_module(arguments[1], run_name="__main__")
+            else:
+                runpy.run_path(arguments[0], run_name="__main__")
+        except SystemExit as stop:
+            if isinstance(stop.code, str):
+                print(stop.code, file=sys.stderr)
+            return int(bool(stop.code))
+    return 0
+
+
+def make_quick(monkeypatch):
+    """Cut every training to STEPS, and keep `python -m ...` and `python x.py` in this process."""
+    train, run = loop.train_while_improving, subprocess.run
+
+    def train_briefly(nlp, optimizer, *arguments, **settings):
+        # A model first learns to find nothing. One that still guesses can serve as a teacher.
+        brief = settings | {"max_steps": STEPS, "eval_frequency": STEPS}
+        return train(nlp, Adam(0.0), *arguments, **brief)
+
+    def run_here(command, **settings):
+        if command[0] != sys.executable:
+            return run(command, **settings)
+        return subprocess.CompletedProcess(command, python(command[1:]))
+
+    monkeypatch.setattr(loop, "train_while_improving", train_briefly)
+    monkeypatch.setattr(subprocess, "run", run_here)
