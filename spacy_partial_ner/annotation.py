@@ -4,13 +4,18 @@ It is kept as labelled spans, because those survive DocBin, the augmenters and `
 and `user_data` does not.
 """
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-
-import numpy as np
-from spacy.tokens import Doc, Span
+from typing import TYPE_CHECKING, Any
 
 from .files import listed
+
+# The command line imports this module, and its help must not wait for spaCy.
+if TYPE_CHECKING:
+    import numpy as np
+    from spacy.tokens import Doc, Span
 
 DECLARATION = "annotated"
 # A span for each declared type whose mentions are only partly marked, with the share as its kb_id.
@@ -42,6 +47,8 @@ def declare(
         TypeError: `types` is one string.
         ValueError: A type is empty, or a share is not above 0 and at most 1.
     """
+    from spacy.tokens import Span
+
     names = set(listed("types", types))
     if not all(isinstance(name, str) and name for name in names):
         raise ValueError(f"types must be non-empty strings, got {names}")
@@ -67,6 +74,8 @@ def marked_shares(doc: Doc) -> dict[str, Share]:
 
 def set_sentences(doc: Doc, starts: Iterable[int]) -> None:
     """Mark the tokens that begin the file's own sentences, which are then tagged one by one."""
+    import numpy as np
+
     if len(doc):
         column = np.full((len(doc), 1), -1)
         column[[0, *starts]] = 1
@@ -104,12 +113,47 @@ def offsets_without_spaces(doc: Doc) -> np.ndarray:
 
     These agree between any two tokenisations of a text, however each one spaces it.
     """
+    import numpy as np
+
     strings = doc.vocab.strings
     sizes = [len("".join(strings[key].split())) for key in doc.to_array("ORTH").tolist()]
     return np.cumsum([0, *sizes])
 
 
 def register_confidence() -> None:
-    # Not on import: every spacy.blank() imports this module, and the name may be the user's.
+    """Give spans `._.confidence`. Not on import: every `spacy.blank()` imports this module, and the
+    name may be the user's."""
+    from spacy.tokens import Span
+
     if not Span.has_extension("confidence"):
-        Span.set_extension("confidence", default=None)
+        Span.set_extension("confidence", getter=_get_confidence, setter=_set_confidence)
+
+
+def set_scored_spans(doc: Doc, key: str, spans: Iterable[tuple[int, int, str, float]]) -> None:
+    """Fill `doc.spans[key]` from starts, ends, labels and confidences. Those are also the group's
+    `attrs["scores"]`, as with spaCy's `spancat`."""
+    from spacy.tokens import Span, SpanGroup
+
+    group = SpanGroup(doc, name=key, attrs={"scores": []})
+    for start, end, label, confidence in spans:
+        group.append(span := Span(doc, start, end, label))
+        group.attrs["scores"].append(confidence)
+        doc.user_data[_confidence_key(span, span.label_)] = confidence
+    doc.spans[key] = group
+
+
+def _confidence_key(span: Span, label: str = "") -> Any:
+    # spaCy's own key leaves out the label, in which alone two likely spans may differ.
+    return "._.", f"confidence {label}".rstrip(), span.start_char, span.end_char
+
+
+def _get_confidence(span: Span) -> float | None:
+    stored = span.doc.user_data
+    return stored.get(_confidence_key(span, span.label_), stored.get(_confidence_key(span)))
+
+
+def _set_confidence(span: Span, value: float | None) -> None:
+    stored = span.doc.user_data
+    if stored:
+        stored.pop(_confidence_key(span, span.label_), None)
+    stored[_confidence_key(span)] = value

@@ -12,7 +12,8 @@ from .tagging.ray_engine import tag_with_ray
 from .teaching.distilling import distill
 from .teaching.extending import extend
 from .teaching.teachers import Teacher
-from .training.planning import TrainOptions
+from .training.compacting import compact
+from .training.options import TrainOptions
 from .training.trainer import train
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "ReadOptions",
     "Teacher",
     "TrainOptions",
+    "compact",
     "compare",
     "convert",
     "distill",

@@ -68,6 +68,8 @@ def replacing(path: Path) -> Iterator[Path]:
             os.replace(path, scratch / "old")
         os.replace(new, path)
     finally:
+        if (scratch / "old").exists() and not path.exists():
+            os.replace(scratch / "old", path)
         shutil.rmtree(scratch, ignore_errors=True)
 
 

@@ -7,7 +7,7 @@ import torch
 from helpers import SAMPLE, TINY_OVERRIDES
 
 from spacy_partial_ner.cli import main
-from spacy_partial_ner.training.planning import TrainOptions
+from spacy_partial_ner.training.options import TrainOptions
 from spacy_partial_ner.training.trainer import train
 
 torch.set_num_threads(1)

@@ -1,9 +1,12 @@
 """The `partial-ner` command: parsing and printing only."""
 
 import logging
+import shlex
 import signal
 import sys
+from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor
+from pathlib import Path
 
 import typer
 from catalogue import RegistryError
@@ -21,7 +24,16 @@ for module in (data, training, teaching, evaluating, reviewing, tagging):
     app.registered_commands += module.app.registered_commands
 
 
-def _repeat_list_options(arguments: list[str]) -> list[str]:
+def _with_argument_files(arguments: list[str]) -> Iterator[str]:
+    """`@FILE` stands for the arguments in FILE, which are quoted and commented as in a shell."""
+    for argument in arguments:
+        if argument.startswith("@") and Path(argument[1:]).is_file():
+            yield from shlex.split(Path(argument[1:]).read_text("utf-8-sig"), comments=True)
+        else:
+            yield argument
+
+
+def _repeat_list_options(arguments: Iterable[str]) -> list[str]:
     """`--on a b` as `--on a --on b`: click's options take a fixed number of values."""
     repeated: list[str] = []
     current = None
@@ -45,6 +57,6 @@ def main() -> None:
     # As an exception, so that scratch files are removed on the way out.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        app(_repeat_list_options(sys.argv[1:]), prog_name="partial-ner")
+        app(_repeat_list_options(_with_argument_files(sys.argv[1:])), prog_name="partial-ner")
     except (ValueError, OSError, RegistryError, BrokenExecutor) as error:
         sys.exit(f"Error: {' '.join(str(error).split())}")

@@ -16,6 +16,10 @@ def decoding_options(
         Option(metavar="[TYPE=]P", help="Keep spans likelier than P, in place of the best path."),
     ] = None,
     labels: Annotated[str | None, Option(metavar="A,B", help="Give only these types.")] = None,
+    context: Annotated[
+        bool | None,
+        Option(help="Read each document as a whole [default: as the model was saved]."),
+    ] = None,
     gpu_id: GpuId = -1,
 ) -> "Decoding":
     chosen = None if labels is None else names(labels)
@@ -26,4 +30,4 @@ def decoding_options(
         floors = numbers("--threshold", threshold) or None
     from ..pipeline.loading import Decoding
 
-    return Decoding(floors, chosen, gpu_id)
+    return Decoding(floors, chosen, gpu_id, context)

@@ -1,18 +1,17 @@
-"""`train`, and the options that every training command has."""
+"""`train` and `compact`, and the options that every training command has."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from ..data.corpus import ReadOptions
-from ..reports.tables import score_tables
-from ..training import trainer
-from ..training.planning import TrainOptions
-from .options import GpuId, grouped, numbers, report
+from ..training.options import TrainOptions
+from .options import GpuId, Model, grouped, names, numbers, pairs, report
 from .reading import read_options
+
+if TYPE_CHECKING:
+    from ..data.options import ReadOptions
 
 app = Typer()
 TAKES_OVERRIDES = {"allow_extra_args": True, "ignore_unknown_options": True}
@@ -51,7 +50,36 @@ def train_options(
         Option(metavar="MODEL", help="Average with this model of the same types; repeatable."),
     ] = None,
     tune_thresholds: Annotated[
-        bool, Option("--tune-thresholds", help="Decode by thresholds chosen on the dev data.")
+        bool | None,
+        Option(help="Choose thresholds on the dev data [default: if there is enough of it]."),
+    ] = None,
+    use_context: Annotated[
+        bool | None,
+        Option(
+            "--context/--no-context",
+            help="Read documents as a whole [default: the dev data decides].",
+        ),
+    ] = None,
+    subtypes: Annotated[
+        list[str] | None, Option(metavar="PARENT=A,B", help="A type's subtypes; repeatable.")
+    ] = None,
+    name_lists: Annotated[
+        list[str] | None,
+        Option(
+            "--names",
+            metavar="[TYPE=]FILE",
+            help="A list of names, or a table of types and names; repeatable.",
+        ),
+    ] = None,
+    patterns: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="entity_ruler patterns and regular expressions; repeatable."),
+    ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on from an unfinished run's last checkpoint.")
+    ] = False,
+    compact_vectors: Annotated[
+        bool, Option("--compact-vectors", help="Save the word vectors at a tenth of their size.")
     ] = False,
 ) -> TrainOptions:
     return TrainOptions(
@@ -66,44 +94,76 @@ def train_options(
         balance=balance,
         ensemble=ensemble or (),
         tune_thresholds=tune_thresholds,
+        context=use_context,
+        subtypes={parent: names(kinds) for parent, kinds in pairs("--subtypes", subtypes).items()},
+        names=list(map(_name_list, name_lists or ())),
+        patterns=patterns or (),
+        resume=resume,
+        compact_vectors=compact_vectors,
     )
 
 
 @app.command(context_settings=TAKES_OVERRIDES)
 @grouped(read=read_options, options=train_options)
 def train(
-    corpora: CorporaAndOverrides,
     output: Output,
-    read: ReadOptions,
+    read: "ReadOptions",
     options: TrainOptions,
+    corpora: CorporaAndOverrides = None,  # type: ignore[assignment]
     dev: Dev = None,
+    text: Annotated[
+        list[Path] | None,
+        Option(metavar="INPUT", help="Text for --names and --patterns to label; repeatable."),
+    ] = None,
     source: Annotated[str | None, Option("--from", help="Fine-tune this pipeline.")] = None,
 ) -> None:
-    """Train one tagger from corpora that each label only some types."""
-    paths, options = take_overrides(corpora, options)
-    scores = trainer.train(paths, output, dev=dev or (), source=source, read=read, options=options)
-    finish(scores, output)
+    """Train one tagger from corpora, name lists and rules that each know only part."""
+    paths, options = take_overrides(corpora or [], options)
+    from ..training import trainer
+
+    settings: dict[str, Any] = {"source": source, "read": read, "options": options}
+    finish(
+        trainer.train(list(map(Path, paths)), output, dev=dev or (), text=text or (), **settings),
+        output,
+    )
+
+
+@app.command()
+def compact(model: Model, output: Output) -> None:
+    """Save a trained model with a reduced copy of its word vectors, a tenth of their size."""
+    from ..training import compacting
+
+    compacting.compact(model, output)
+    print(f"Saved {output / 'model-best'}")
 
 
 def finish(scores: dict[str, Any], output: Path) -> None:
+    from ..reports.tables import score_tables
+
     print(f"\nSaved {output / 'model-best'}. Its scores on the dev data:")
     report(score_tables(scores))
 
 
 def take_overrides(arguments: list[str], options: TrainOptions) -> tuple[list[str], TrainOptions]:
     """Separate `--section.setting VALUE` from the other arguments."""
-    rest, overrides, remaining = [], {}, iter(arguments)
+    rest, overrides, remaining = [], [], iter(arguments)
     for argument in remaining:
+        key, has_value, value = argument.partition("=")
         if not argument.startswith("--"):
             rest.append(argument)
-            continue
-        key, has_value, value = argument[2:].partition("=")
-        if "." not in key:
-            raise ValueError(f"No such option: --{key}")
-        if not has_value and (value := next(remaining, "--")).startswith("--"):
-            raise ValueError(f"--{key} needs a value")
-        try:
-            overrides[key] = json.loads(value)
-        except ValueError:
-            overrides[key] = value
-    return rest, replace(options, overrides=overrides)
+        elif "." not in key:
+            raise ValueError(f"No such option: {key}")
+        elif not has_value and (value := next(remaining, "--")).startswith("--"):
+            raise ValueError(f"{key} needs a value")
+        else:
+            overrides += [key, value] if not has_value else [f"{key}={value}"]
+    if not overrides:
+        return rest, options
+    from spacy.cli._util import parse_config_overrides
+
+    return rest, replace(options, overrides=parse_config_overrides(overrides, env_var=None))
+
+
+def _name_list(value: str) -> Path | tuple[str, Path]:
+    label, has_type, path = value.partition("=")
+    return (label.strip(), Path(path)) if has_type and not Path(value).exists() else Path(value)

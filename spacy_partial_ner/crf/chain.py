@@ -1,172 +1,144 @@
-"""A linear-chain CRF as pure functions on tensors.
+"""A linear-chain CRF as pure functions on arrays. It runs on the CPU, wherever the network does.
 
-Scores are flat, [tokens, tags], and `lengths` says where each sequence ends. -inf means
+Scores are flat, [tokens, tags] in float64, and `lengths` says where each sequence ends. -inf means
 impossible. Every sequence is entered from tag 0 and left to tag 0, so row and column 0 of the
-transitions are also the start and end scores, and padding is just more of tag 0.
-Nothing here uses autograd: the gradient of log Z is the marginals.
+transitions are also the start and end scores. The gradient of log Z is the marginals.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from . import kernels
+from .tags import Moves
+
+Array = np.ndarray
 
 
 class Posterior(NamedTuple):
-    log_z: Tensor  # [sequences]
-    marginals: Tensor  # [tokens, tags]
-    moves: Tensor  # [tags, tags]: expected counts, summed with each sequence's weight
-    ahead: Tensor  # [tokens, tags]: the weight of a tag and all that follows, up to a factor
+    log_z: Array  # [sequences]
+    marginals: Array  # [tokens, tags]
+    counts: Array  # [tags, tags]: how often each move is expected, over all sequences
+    ahead: Array  # [tokens, tags]: the weight of a tag and all that follows, up to a factor
     ahead_is_log: bool
 
-    def log_ahead(self) -> Tensor:
-        return self.ahead if self.ahead_is_log else self.ahead.log()
+
+class Loss(NamedTuple):
+    values: Array  # [sequences]
+    d_scores: Array  # [tokens, tags]: the gradient of their sum
+    d_moves: Array  # [tags, tags]
+    marginals: Array  # [tokens, tags]: the model's own
 
 
-def positions(lengths: Tensor) -> tuple[Tensor, Tensor]:
+def positions(lengths: Array) -> tuple[Array, Array]:
     """For each token of a flat batch, its sequence and its offset in that sequence."""
-    rows = torch.repeat_interleave(lengths)
-    starts = lengths.cumsum(0) - lengths
-    return rows, torch.arange(len(rows), device=lengths.device) - starts[rows]
+    rows = np.arange(len(lengths)).repeat(lengths)
+    return rows, np.arange(len(rows)) - (lengths.cumsum() - lengths)[rows]
 
 
-def loss_and_gradients(
-    partition_scores: Tensor, gold_scores: Tensor, transitions: Tensor, lengths: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
-    """logZ(partition) - logZ(gold) for each sequence (Huang et al. 2019, equation 7).
-
-    Also returns the gradients of its sum by the emissions and by the transitions.
-    """
-    signs = torch.tensor([1.0, -1.0], dtype=torch.float64, device=lengths.device)
-    both = posterior(
-        torch.cat([partition_scores, gold_scores]),
-        transitions,
-        lengths.repeat(2),
-        signs.repeat_interleave(len(lengths)),
-    )
-    n_sequences, n_tokens = len(lengths), len(gold_scores)
-    losses = both.log_z[:n_sequences] - both.log_z[n_sequences:]
-    return losses, both.marginals[:n_tokens] - both.marginals[n_tokens:], both.moves
+def loss_and_gradients(partition: Array, gold: Array, moves: Moves, lengths: Array) -> Loss:
+    """logZ(partition) - logZ(gold) for each sequence (Huang et al. 2019, equation 7)."""
+    whole, part = (posterior(scores, moves, lengths) for scores in (partition, gold))
+    gradients = whole.marginals - part.marginals, whole.counts - part.counts
+    return Loss(whole.log_z - part.log_z, *gradients, whole.marginals)
 
 
-def divergence_and_gradients(
-    scores: Tensor, target: Tensor, transitions: Tensor, lengths: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
-    """KL(teacher || student) for each sequence (Tang et al. 2017, equation 1), and its gradients.
+def divergence_and_gradients(scores: Array, target: Array, moves: Moves, lengths: Array) -> Loss:
+    """KL(teacher || student) for each sequence (Tang et al. 2017, equation 1).
 
     The teacher is the chain with the token marginals `target` in which a tag depends on the one
     before only through which moves are legal.
     """
-    student = posterior(scores, transitions, lengths)
+    student = posterior(scores, moves, lengths)
     rows, offsets = positions(lengths)
-    legal, finite = (transitions > -math.inf).double(), transitions.nan_to_num(neginf=0.0)
-    previous = target.roll(1, 0)
-    previous[offsets == 0] = torch.eye(len(legal), dtype=target.dtype, device=target.device)[0]
-    reachable = (target @ legal.T).clamp(min=1e-300)
+    legal, finite = moves.legal.astype(float), np.where(moves.legal, moves.scores, 0.0)
+    previous = np.roll(target, 1, 0)
+    previous[offsets == 0] = np.arange(len(legal)) == 0
+    reachable = (target @ legal.T).clip(min=1e-300)
     leaving, last = previous / reachable, target * (offsets == lengths[rows] - 1)[:, None]
-    moves = legal * (leaving.T @ target)
-    moves[:, 0] += last.sum(0)
-    expected = target * (scores.nan_to_num(neginf=0.0) + leaving @ finite) + last * finite[:, 0]
-    entropy = previous * reachable.log() - torch.xlogy(target, target)
-    losses = student.log_z.index_add(0, rows, -(expected + entropy).sum(1))
-    return losses, student.marginals - target, student.moves - moves
+    counts = legal * (leaving.T @ target)
+    counts[:, 0] += last.sum(0)
+    expected = target * (np.nan_to_num(scores, neginf=0.0) + leaving @ finite) + last * finite[:, 0]
+    entropy = previous * np.log(reachable) - target * np.log(target.clip(min=1e-300))
+    values = student.log_z - np.bincount(rows, (expected + entropy).sum(1), len(lengths))
+    return Loss(values, student.marginals - target, student.counts - counts, student.marginals)
 
 
-def best_path_log_likelihood(scores: Tensor, transitions: Tensor, lengths: Tensor) -> Tensor:
-    path = viterbi(scores, transitions, lengths)
-    only_path = torch.full_like(scores, -math.inf).scatter_(1, path[:, None], 0.0) + scores
-    return -loss_and_gradients(scores, only_path, transitions, lengths)[0]
+def best_path_log_likelihood(scores: Array, moves: Moves, lengths: Array) -> Array:
+    on_path = viterbi(scores, moves, lengths)[:, None] == np.arange(scores.shape[1])
+    return -loss_and_gradients(scores, np.where(on_path, scores, -math.inf), moves, lengths).values
 
 
 def posterior(
-    scores: Tensor, transitions: Tensor, lengths: Tensor, weights: Tensor | None = None
+    scores: Array, moves: Moves, lengths: Array, counting: bool = True, cutoff: float = 0.0
 ) -> Posterior:
-    """Forward-backward: by scaled products where the CPU can do that exactly, else in log space."""
-    scores = scores.double()
-    if weights is None:
-        weights = scores.new_ones(len(lengths))
-    found = _scaled(scores, transitions, lengths, weights) if scores.is_cpu else None
-    return found or _in_log_space(scores, transitions, lengths, weights)
+    """Forward-backward: by scaled products where those are exact, else in log space.
+
+    A `cutoff` leaves out a move from one mention straight to another if both its tags weigh less
+    than that share of their token's best. Without `counting`, the time is then linear in the tags.
+    """
+    found = _scaled(scores, moves, lengths, counting, cutoff)
+    return found or _in_log_space(scores, moves, lengths)
 
 
-def viterbi(scores: Tensor, transitions: Tensor, lengths: Tensor) -> Tensor:
+def viterbi(scores: Array, moves: Moves, lengths: Array) -> Array:
     """The tags [tokens] of each sequence's best path."""
-    if not scores.is_cpu:
-        return _viterbi_in_torch(scores, transitions, lengths)
-    path = lengths.new_empty(len(scores))
-    kernels.viterbi(*_arrays(scores.double(), transitions, lengths, path))
+    path, layout = np.empty(len(scores), int), (moves.outer_scores, moves.closing, moves.opening)
+    scratch = np.empty_like(scores), path, np.empty(len(moves.closing))
+    kernels.viterbi(scores, moves.scores, *layout, lengths, moves.spread, *scratch)
     return path
 
 
-def _viterbi_in_torch(scores: Tensor, transitions: Tensor, lengths: Tensor) -> Tensor:
-    padded, slots = _pad(scores, lengths)
-    # Sequences go last, where the maximum vectorises. Only the best path needs an argmax.
-    best = padded.transpose(1, 2).contiguous().unbind()
-    best[0].add_(transitions[0, :, None])
-    moves = transitions[:, :, None]
-    for previous, current in zip(best, best[1:]):
-        current.add_((previous[:, None] + moves).amax(0))
-    path = [torch.zeros_like(lengths)]
-    into = transitions.T.contiguous()
-    for step in reversed(best):
-        path.append(into.index_select(0, path[-1]).add_(step.T).argmax(1))
-    return torch.cat(path[:0:-1])[slots]
-
-
-def _pad(scores: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-    """[steps, sequences, tags], and where each token went in its first two dimensions."""
-    rows, offsets = positions(lengths)
-    slots = offsets * len(lengths) + rows
-    shape = (max(int(lengths.max()), 1), len(lengths), scores.shape[1])
-    padded = torch.full(shape, -math.inf, dtype=torch.float64, device=scores.device)
-    padded[:, :, 0] = 0
-    padded.flatten(0, 1).index_copy_(0, slots, scores.double())
-    return padded, slots
-
-
 def _scaled(
-    scores: Tensor, transitions: Tensor, lengths: Tensor, weights: Tensor
+    scores: Array, moves: Moves, lengths: Array, counting: bool, cutoff: float
 ) -> Posterior | None:
-    log_z, counts = torch.zeros_like(weights), transitions.new_zeros(transitions.shape)
-    results = log_z, scores.new_empty(scores.shape), counts, scores.new_empty(scores.shape)
-    is_exact = kernels.forward_backward(*_arrays(scores, transitions, lengths, weights, *results))
-    return Posterior(*results, False) if is_exact else None
+    peaks = scores.max(1, initial=-1e300)
+    weights = scores - peaks[:, None]
+    too_faint = (weights < -kernels.MAX_SPREAD) & (weights > -math.inf)
+    if moves.spread > kernels.MAX_SPREAD or too_faint.any():
+        return None
+    np.exp(weights, out=weights)
+    ahead, reach, marginals = np.empty((3, *scores.shape))
+    scales, scratch = np.empty(len(scores)), np.empty((2, len(moves.closing)))
+    given = weights, *moves.weights, lengths, cutoff, ahead, reach
+    if not kernels.backward(*given, scales, scratch):
+        return None
+    filled, ends = lengths > 0, lengths.cumsum()
+    scales[(ends - lengths)[filled]] *= reach[(ends - lengths)[filled], 0]
+    if not scales.all():
+        return None
+    rows = np.arange(len(lengths)).repeat(lengths)
+    log_z = np.bincount(rows, np.log(scales) + peaks, len(lengths))
+    log_z = log_z + (lengths + filled) * moves.peak
+    kernels.forward(*given, marginals, scratch)
+    counts = np.empty((0, 0))
+    if counting:
+        counts = moves.weights[0] * (reach.T @ ahead)
+        counts[:, 0] += marginals[ends[filled] - 1].sum(0)
+    return Posterior(log_z, marginals, counts, ahead, False)
 
 
-def _arrays(*tensors: Tensor) -> list[np.ndarray]:
-    return [tensor.detach().contiguous().numpy() for tensor in tensors]
-
-
-def _in_log_space(
-    scores: Tensor, transitions: Tensor, lengths: Tensor, weights: Tensor
-) -> Posterior:
-    ahead, slots = _pad(scores, lengths)
-    ahead[-1] += transitions[:, 0]
-    log_z = torch.zeros_like(weights)
-    for step in reversed(range(len(ahead))):
-        peak = ahead[step].amax(1, keepdim=True)
-        ahead[step] -= peak
-        log_z += peak[:, 0]
+def _in_log_space(scores: Array, moves: Moves, lengths: Array) -> Posterior:
+    """Slow, and finite for any finite scores. Each step takes that token of every sequence."""
+    ahead, marginals, counts = scores.copy(), np.empty_like(scores), np.zeros_like(moves.scores)
+    ends, log_z, filled = lengths.cumsum(), np.zeros(len(lengths)), lengths > 0
+    steps = [
+        (lengths > step, (ends - lengths + step)[lengths > step]) for step in range(max(lengths))
+    ]
+    ahead[ends[filled] - 1] += moves.scores[:, 0]
+    for step, (going, tokens) in reversed(list(enumerate(steps))):
+        onward = np.logaddexp.reduce(moves.scores + ahead[tokens, None], axis=2)
+        shift = onward.max(1) if step else onward[:, 0]
+        log_z[going] += shift
         if step:
-            ahead[step - 1] += (transitions + ahead[step, :, None]).logsumexp(2)
-    first = transitions[0] + ahead[0]
-    marginals = torch.empty_like(ahead)
-    marginals[0] = first.softmax(1)
-    counts = torch.zeros_like(transitions)
-    for step in range(1, len(ahead)):
-        following = (transitions + ahead[step, :, None]).softmax(2).nan_to_num()
-        pairs = marginals[step - 1, :, :, None] * following
-        marginals[step] = pairs.sum(1)
-        counts += (weights[:, None, None] * pairs).sum(0)
-    counts[0] += weights @ marginals[0]
-    counts[:, 0] += weights @ marginals[-1]
-    padding = len(ahead) - lengths + (lengths == 0)
-    counts[0, 0] -= (weights * padding).sum()
-    log_z += first.logsumexp(1) - padding * transitions[0, 0]
-    return Posterior(
-        log_z, marginals.flatten(0, 1)[slots], counts, ahead.flatten(0, 1)[slots], True
-    )
+            ahead[tokens - 1] += onward - shift[:, None]
+    for step, (_, tokens) in enumerate(steps):
+        choices = moves.scores + ahead[tokens, None]
+        choices = np.exp(choices - choices.max(2, keepdims=True, initial=-1e300))
+        choices /= choices.sum(2, keepdims=True).clip(min=1)
+        pairs = choices * (marginals[tokens - 1] if step else np.eye(1, len(counts)))[:, :, None]
+        marginals[tokens] = pairs.sum(1)
+        counts += pairs.sum(0)
+    counts[:, 0] += marginals[ends[filled] - 1].sum(0)
+    return Posterior(log_z, marginals, counts, ahead, True)

@@ -1,17 +1,17 @@
-"""From a batch's scores to entities with their exact probabilities."""
+"""From a batch's scores to entities with their probabilities."""
 
-import math
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from . import chain, tags
-from .tags import BEGIN, INSIDE, LAST, TAGS_PER_TYPE, UNIT
+from .tags import BEGIN, INSIDE, LAST, TAGS_PER_TYPE, UNIT, Moves
 
-# First token, last token and type index of each span, in a flat batch.
-Spans = tuple[Tensor, Tensor, Tensor]
+Array = np.ndarray
+# Past this many types, probabilities leave out two hopeless mentions that touch each other.
+EXACT_TYPES, _HOPELESS = 20, 1e-4
 
 
 class Entity(NamedTuple):
@@ -21,54 +21,64 @@ class Entity(NamedTuple):
     confidence: float
 
 
-class Batch(NamedTuple):
-    emissions: Tensor  # [tokens, tags]
-    transitions: Tensor  # [tags, tags]
-    lengths: Tensor  # [sequences]
-    is_space: Tensor  # [tokens]
-    is_taken: Tensor  # [tokens]: blocked, or part of an entity set upstream
+class Lattice:
+    """Every tagging of a batch of sequences, scored. `scores` [tokens, tags] may hold -inf."""
 
+    def __init__(self, scores: Array, moves: Moves, lengths: Array, labels: Sequence[str]):
+        self.scores, self.moves, self.lengths, self.labels = scores, moves, lengths, labels
 
-def find_entities(
-    batch: Batch, labels: Sequence[str], active: Sequence[bool], floors: Sequence[float] | None
-) -> list[list[Entity]]:
-    """For each sequence the best path's entities or, given `floors`, all spans likelier than
-    their type's floor. Those may overlap."""
-    device, n_tags = batch.emissions.device, len(batch.transitions)
-    usable = torch.tensor(active, dtype=torch.bool, device=device) & ~batch.is_taken[:, None]
-    impossible = tags.tags_of_types(~usable) | tags.space_edges(batch.is_space, n_tags)
-    scores = batch.emissions.double().masked_fill(impossible, -math.inf)
-    transitions = tags.forbid_illegal(batch.transitions)
-    posterior = chain.posterior(scores, transitions, batch.lengths)
-    if floors is None:
-        spans = _path_spans(chain.viterbi(scores, transitions, batch.lengths))
-    else:
-        spans = _candidates(posterior.marginals, scores.new_tensor(floors))
-    first, last, kind = spans
-    rows, offsets = chain.positions(batch.lengths)
-    probabilities = span_probabilities(posterior, transitions, spans)
-    columns = (rows[first], offsets[first], offsets[last] + 1, kind, probabilities)
-    found: list[list[Entity]] = [[] for _ in range(len(batch.lengths))]
-    for row, start, end, index, probability in zip(*(column.tolist() for column in columns)):
-        if floors is None or probability > floors[index]:
-            found[row].append(Entity(start, end, labels[index], probability))
-    return found
+    def best(self) -> list[list[Entity]]:
+        """For each sequence, the entities of its best path."""
+        path = chain.viterbi(self.scores, self.moves, self.lengths)
+        role = tags.roles(path)
+        (first,), (last,) = ((role == BEGIN) | (role == UNIT)).nonzero(), (role >= LAST).nonzero()
+        return self._entities(first, last, tags.type_indices(path[first]), -1.0)
 
+    def likely(self, floor: float) -> list[list[Entity]]:
+        """For each sequence, all spans likelier than `floor`. They may overlap."""
+        # A span is no likelier than any of its tags, so only runs of likely tags need a look.
+        likely = tags.by_type(self._posterior.marginals > floor)
+        token, kind = likely[:, :, UNIT - 1].nonzero()
+        found = [(token, token, kind)]
+        token, kind = likely[:, :, BEGIN - 1].nonzero()
+        first = token
+        while len(first):
+            token = token + 1
+            ends, goes_on = likely[token, kind, LAST - 1], likely[token, kind, INSIDE - 1]
+            found.append((first[ends], token[ends], kind[ends]))
+            first, token, kind = first[goes_on], token[goes_on], kind[goes_on]
+        first, last, kind = map(np.concatenate, zip(*found))
+        return self._entities(first, last, kind, floor)
 
-def span_probabilities(posterior: chain.Posterior, transitions: Tensor, spans: Spans) -> Tensor:
-    """The marginal of a span's first tag, times the chance of each later tag given the last."""
-    first, last, kind = spans
-    base = kind * TAGS_PER_TYPE
-    opening = posterior.marginals[first, base + torch.where(first == last, UNIT, BEGIN)]
-    span, offset = chain.positions(last - first)
-    token, base = first[span] + offset + 1, base[span]
-    previous = base + torch.where(offset == 0, BEGIN, INSIDE)
-    ahead = posterior._replace(ahead=posterior.ahead[token]).log_ahead()
-    choices = (transitions[previous] + ahead).log_softmax(1)
-    chosen = base + torch.where(token == last[span], LAST, INSIDE)
-    steps = choices.gather(1, chosen[:, None])[:, 0]
-    rest = torch.zeros_like(opening).index_add_(0, span, steps).exp()
-    return (opening * rest).nan_to_num().clamp(max=1.0)
+    @cached_property
+    def _posterior(self) -> chain.Posterior:
+        cutoff = _HOPELESS if len(self.labels) > EXACT_TYPES else 0.0
+        return chain.posterior(self.scores, self.moves, self.lengths, counting=False, cutoff=cutoff)
+
+    def _entities(self, first: Array, last: Array, kind: Array, floor: float) -> list[list[Entity]]:
+        found: list[list[Entity]] = [[] for _ in range(len(self.lengths))]
+        if len(first):
+            rows, offsets = chain.positions(self.lengths)
+            chances = self._probabilities(first, last, kind)
+            columns = rows[first], offsets[first], offsets[last] + 1, kind, chances
+            for row, start, end, index, chance in zip(*(column.tolist() for column in columns)):
+                if chance > floor:
+                    found[row].append(Entity(start, end, self.labels[index], chance))
+        return found
+
+    def _probabilities(self, first: Array, last: Array, kind: Array) -> Array:
+        """The marginal of a span's first tag, times the chance of each later tag given the last."""
+        posterior, base = self._posterior, kind * TAGS_PER_TYPE
+        opening = posterior.marginals[first, base + np.where(first == last, UNIT, BEGIN)]
+        span, offset = chain.positions(last - first)
+        token, base = first[span] + offset + 1, base[span]
+        previous, choices = base + np.where(offset, INSIDE, BEGIN), base + [[INSIDE], [LAST]]
+        ahead = posterior.ahead[token, choices]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ahead = ahead if posterior.ahead_is_log else np.log(ahead)
+            goes_on, ends = ahead + self.moves.scores[previous, choices]
+            steps = np.where(token == last[span], ends, goes_on) - np.logaddexp(goes_on, ends)
+        return np.fmax(opening * np.exp(np.bincount(span, steps, len(first))), 0).clip(max=1.0)
 
 
 def without_overlaps(entities: Iterable[Entity]) -> list[Entity]:
@@ -80,27 +90,3 @@ def without_overlaps(entities: Iterable[Entity]) -> list[Entity]:
             used.update(tokens)
             kept.append(entity)
     return sorted(kept)
-
-
-def _path_spans(path: Tensor) -> Spans:
-    role = tags.roles(path)
-    (first,) = torch.where((role == BEGIN) | (role == UNIT))
-    (last,) = torch.where(role >= LAST)
-    return first, last, tags.type_indices(path[first])
-
-
-def _candidates(marginals: Tensor, floors: Tensor) -> Spans:
-    """A span is no likelier than any of its tags, so only runs of likely tags need a look."""
-    likely = marginals[:, 1:].unflatten(1, (-1, TAGS_PER_TYPE)) > floors[:, None]
-    begins, insides, lasts, units = likely.unbind(2)
-    token, kind = torch.where(units)
-    found = [torch.stack([token, token, kind])]
-    first, kind = torch.where(begins)
-    token = first + 1
-    while len(first):
-        growing = torch.stack([first, token, kind])
-        found.append(growing[:, lasts[token, kind]])
-        first, token, kind = growing[:, insides[token, kind]]
-        token = token + 1
-    first, last, kind = torch.cat(found, dim=1)
-    return first, last, kind

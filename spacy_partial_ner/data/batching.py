@@ -1,6 +1,7 @@
 """Training batches of sentences of like length, drawn from the corpora by weight."""
 
 import random
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
@@ -8,6 +9,9 @@ from spacy.training import Example
 from spacy.util import minibatch, registry
 
 from ..annotation import corpus_name
+from .splitting import Piece
+
+_MAX_DRAWN = 20_000_000
 
 
 @registry.batchers("spacy_partial_ner.SortedBatcher.v1")
@@ -22,7 +26,7 @@ def create_batcher(
 
     Each run of `buffer` examples is sorted by length, so that the LSTMs see little padding.
     Characters count towards the length for the sake of an LSTM that runs over them.
-    A corpus of weight w is seen w times an epoch on average.
+    A corpus of weight w is seen w times an epoch on average. It batches `Piece`s too.
     """
     if any(not 0 <= weight < float("inf") for weight in (weights or {}).values()):
         raise ValueError(f"A corpus's weight must be a number from 0 up, got {weights}")
@@ -50,16 +54,30 @@ def _batches(
         yield from batches
 
 
+def weight_key(corpus: str) -> str:
+    """A corpus's name as a config can hold it."""
+    return re.sub(r"[^\w.-]", lambda match: f"%{ord(match[0]):x}", corpus)
+
+
 def _sample(examples: Iterable[Example], weights: dict[str, float]) -> list[Example]:
-    drawn = []
+    drawn: list[Example] = []
     for example in examples:
-        drawn += [example] * int(weights.get(corpus_name(example.reference), 1) + random.random())
+        name = example.declaration[1] if isinstance(example, Piece) else corpus_name(example.y)
+        count = int(weights.get(name, weights.get(weight_key(name), 1)) + random.random())
+        if len(drawn) + count > _MAX_DRAWN:
+            raise ValueError(
+                f"The weights {weights} would put over {_MAX_DRAWN:,} sentences in an epoch. "
+                "Only their ratios matter: divide them all by the same number."
+            )
+        drawn += [example] * count
     random.shuffle(drawn)
     return drawn
 
 
 def _padded_cost(example: Example) -> int:
     """Both characters and words are padded, and a word costs about five characters' time."""
+    if isinstance(example, Piece):
+        return example.last_offset + 5 * len(example)
     doc = example.predicted
     return doc[-1].idx + 5 * len(doc) if len(doc) else 0
 

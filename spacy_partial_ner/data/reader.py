@@ -1,18 +1,31 @@
 """The `[corpora]` reader: each DocBin is one corpus, and its docs come out declared."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from spacy.language import Language
-from spacy.tokens import Doc
+from spacy.tokens import Doc, Span, SpanGroup
 from spacy.training import Example
 from spacy.util import registry
 from spacy.vocab import Vocab
 
-from ..annotation import annotated_types, corpus_name, declare
+from ..annotation import (
+    DECLARATION,
+    GIVEN_SENTENCES,
+    INCOMPLETE,
+    annotated_types,
+    corpus_name,
+    declare,
+    marked_shares,
+    set_sentences,
+)
+from ..pipeline.loss.alignment import BEGIN, INSIDE, OUTSIDE, Alignment
 from . import docbins
-from .splitting import split
+from .splitting import Piece, pieces, split
+
+_ATTRIBUTES = ("ORTH", "SPACY", "NORM", "ENT_IOB", "ENT_TYPE")
 
 
 @registry.readers("spacy_partial_ner.Corpus.v1")
@@ -22,15 +35,57 @@ def create_reader(
     limit: int = 0,
     retokenize: bool = False,
     augmenter: Callable | None = None,
+    align: bool = False,
 ) -> Callable[[Language], Iterable[Example]]:
     """Read a DocBin or a folder of them.
 
-    Docs longer than `max_length` tokens are split. `limit` keeps that many docs of each corpus,
-    evenly spread. Docs that came tokenised keep their tokens, unless `retokenize` is set.
+    Args:
+        path: The file or folder. Each file is a corpus.
+        max_length: Split docs that have more tokens, and those whose file gave their sentences.
+        limit: Keep that many docs of each corpus, evenly spread.
+        retokenize: Tokenise even the docs that came as tokens.
+        augmenter: As in spaCy.
+        align: Move the entities to the model's tokens here, and not at each step. Those that cut a
+            token become unknown and other annotation is dropped, so this is not for dev data.
     """
-    if path is None:
-        raise ValueError("A corpus has no path. Set --paths.train and --paths.dev.")
-    return partial(_read, Path(path), max_length, limit, retokenize, augmenter)
+    return Reader(path, max_length, limit, retokenize, augmenter, align)
+
+
+@dataclass(frozen=True)
+class Reader:
+    path: Path | None
+    max_length: int
+    limit: int
+    retokenize: bool
+    augmenter: Callable | None
+    align: bool
+
+    def __call__(self, nlp: Language) -> Iterator[Example]:
+        if self.path is None:
+            raise ValueError("A corpus has no path. Set --paths.train and --paths.dev.")
+        for name, file in find_docbins(Path(self.path)).items():
+            docs = read_docbin(file, name, nlp.vocab, self.limit)
+            if self.align:
+                yield from (as_example(piece, nlp.vocab) for piece in self.pieces(docs, nlp))
+            else:
+                yield from self.examples(docs, nlp)
+
+    def examples(self, docs: Iterable[Doc], nlp: Language) -> Iterator[Example]:
+        for doc in docs:
+            for piece in filter(len, split(doc, self.max_length)):
+                example = make_example(nlp, piece, self.retokenize)
+                yield from self.augmenter(nlp, example) if self.augmenter else [example]
+
+    def pieces(self, docs: Iterable[Doc], nlp: Language) -> Iterator[Piece]:
+        """The examples as arrays: tokenised and aligned once, then split."""
+        whole = (make_example(nlp, doc, self.retokenize) for doc in docs)
+        for example in self.examples(docs, nlp) if self.augmenter else whole:
+            yield from filter(len, pieces(aligned(example), self.max_length, _ATTRIBUTES))
+
+
+def evenly(count: int, limit: int) -> Sequence[int]:
+    """At most `limit` of `count` indices, or all if it is 0."""
+    return [i * count // limit for i in range(limit)] if 0 < limit < count else range(count)
 
 
 def find_docbins(path: Path) -> dict[str, Path]:
@@ -53,38 +108,52 @@ def read_docbin(path: Path, name: str, vocab: Vocab, limit: int = 0) -> Iterator
     docbin = docbins.load(path)
     found = None
     docs: Iterable[Doc] = docbins.docs_of(docbin, vocab)
-    if 0 < limit < len(docbin):
-        chosen = {i * len(docbin) // limit for i in range(limit)}
-        docs = (doc for i, doc in enumerate(docs) if i in chosen)
+    chosen = set(evenly(len(docbin), limit))
+    docs = (doc for i, doc in enumerate(docs) if i in chosen)
     for doc in docs:
         types = annotated_types(doc)
         if types is None and found is None:
             found = {ent.label_ for other in docbins.docs_of(docbin, vocab) for ent in other.ents}
         if not corpus_name(doc):
-            declare(doc, (found or ()) if types is None else types, name)
+            declare(doc, (found or ()) if types is None else types, name, share=marked_shares(doc))
         yield doc
 
 
 def make_example(nlp: Language, reference: Doc, retokenize: bool) -> Example:
+    """`reference` beside its text as `nlp` reads it, with the file's sentences if it has them."""
     if reference.has_unknown_spaces and not retokenize:
         spaces = reference.to_array("SPACY").astype(bool).tolist()
         predicted = Doc(nlp.vocab, words=[token.text for token in reference], spaces=spaces)
     else:
-        predicted = nlp.make_doc(reference.text)
+        # Not `make_doc`: its limit on length is for the parser's sake, and records have their own.
+        predicted = nlp.tokenizer(reference.text)
+    if reference.user_data.get(GIVEN_SENTENCES):
+        starts = reference.to_array("IDX")[reference.to_array("SENT_START") == 1]
+        firsts = predicted.to_array("IDX").searchsorted(starts)
+        set_sentences(predicted, firsts[firsts < len(predicted)].tolist())
     return Example(predicted, reference)
 
 
-def _read(
-    path: Path,
-    max_length: int,
-    limit: int,
-    retokenize: bool,
-    augmenter: Callable | None,
-    nlp: Language,
-) -> Iterator[Example]:
-    for name, file in find_docbins(path).items():
-        for doc in read_docbin(file, name, nlp.vocab, limit):
-            for piece in split(doc, max_length):
-                if len(piece):
-                    example = make_example(nlp, piece, retokenize)
-                    yield from augmenter(nlp, example) if augmenter else [example]
+def as_example(piece: Piece, vocab: Vocab) -> Example:
+    """One of `Reader.pieces`, as the example that it stands for."""
+    return Example(piece.tokens(vocab, 3), piece.doc(vocab))
+
+
+def aligned(example: Example) -> Doc:
+    """The predicted doc, given the reference's annotation. What cannot be carried is unknown."""
+    doc, reference, alignment = example.predicted, example.reference, Alignment(example)
+    mentions, unknown = alignment.mentions()
+    rows = np.zeros((len(doc), 2), np.uint64)
+    rows[~unknown, 0] = OUTSIDE
+    for start, end, label in mentions:
+        rows[start:end], rows[start, 0] = (INSIDE, doc.vocab.strings.add(label)), BEGIN
+    for key in reference.spans.keys() - {DECLARATION, INCOMPLETE}:
+        group = reference.spans[key]
+        # A group with attrs says something of all its spans together.
+        if all(spans := alignment.spans(group)) or not group.attrs:
+            kept = [Span(doc, *span) for span in spans if span]
+            doc.spans[key] = SpanGroup(doc, name=key, attrs=group.attrs, spans=kept)
+    doc.from_array(["ENT_IOB", "ENT_TYPE"], rows)  # type: ignore[arg-type]
+    if (types := annotated_types(reference)) is not None:
+        declare(doc, types, corpus_name(reference), share=marked_shares(reference))
+    return doc

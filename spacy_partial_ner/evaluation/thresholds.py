@@ -1,75 +1,128 @@
-"""Scores at a range of thresholds from one pass over the data, and the best threshold a type."""
+"""Scores at a range of thresholds from one pass over the data, and the best decoding."""
 
-from collections.abc import Iterable, Mapping
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 from spacy.language import Language
 from spacy.scorer import PRFScore
-from spacy.tokens import Doc, Span
+from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.util import minibatch
 
+from ..annotation import corpus_name, marked_shares
 from ..crf.decoding import without_overlaps
 from ..data.reader import make_example
+from ..pipeline.choosing import by_family
 from ..pipeline.loading import our_component, retokenizes
-from ..pipeline.scoring import judge
+from ..pipeline.scoring import judge, marked_share
 
+logger = logging.getLogger("spacy_partial_ner")
 THRESHOLDS = [round(0.05 * step, 2) for step in range(1, 20)]
-# With fewer dev mentions than this, a type's own best threshold is mostly noise.
-_MIN_MENTIONS = 100
+# With fewer dev mentions than this, the best threshold is mostly noise.
+MIN_MENTIONS = 100
+# Context gains most on text unlike the dev data, so it stays unless it costs this much F1 there.
+_CONTEXT_ALLOWANCE = 0.005
 
 
 class ThresholdSweep:
-    def __init__(self) -> None:
-        self.gold: list[str] = []
-        self.guesses: list[tuple[str, float, bool]] = []
+    """Types count as the root of their subtypes, since those share a threshold."""
 
-    def add(self, nlp: Language, references: Iterable[Doc]) -> None:
-        pipe = our_component(nlp)
-        examples = [make_example(nlp, reference, retokenizes(nlp)) for reference in references]
-        upstream = nlp.pipe_names[: nlp.pipe_names.index(pipe.name)]
-        for batch in minibatch(examples, size=nlp.batch_size):
-            docs = [example.predicted for example in batch]
+    def __init__(self) -> None:
+        self.gold: Counter[str] = Counter()
+        # Each guess's type, probability and rightness, and its corpus if that is incomplete.
+        self.guesses: list[tuple[str, float, bool, str | None]] = []
+        self.shares: dict[str, float | None] = {}
+
+    def add(self, nlp: Language, references: Iterable[Doc], context: bool | None = None) -> None:
+        own = our_component(nlp)
+        pipe, roots = own.with_settings(context=context), own.hierarchy.lineage
+        upstream = nlp.pipe_names[: nlp.pipe_names.index(own.name)]
+        for batch in minibatch(references, size=nlp.batch_size):
+            docs = [make_example(nlp, reference, retokenizes(nlp)).predicted for reference in batch]
             for name in upstream:
                 docs = list(map(nlp.get_pipe(name), docs))
-            found = pipe.predict_with_spans(docs, THRESHOLDS[0])
-            for example, doc, (_, spans) in zip(batch, docs, found):
-                # The likeliest span wins an overlap, so raising the threshold only removes spans.
-                kept = {span.start: span for span in without_overlaps(spans)}
-                doc.set_ents([Span(doc, *span[:3]) for span in kept.values()], default="unmodified")
-                gold, predicted = judge(Example(doc, example.reference))
-                self.gold += [label for _, _, label in gold]
-                self.guesses += [
-                    (
-                        key[2],
-                        kept[span.start].confidence if span.start in kept else 1.0,
-                        key in gold,
+            found = pipe.predict_with_spans(docs, THRESHOLDS[0] / (5 if pipe.subtypes else 1))
+            # The likeliest span wins an overlap, so raising the threshold only removes spans.
+            pipe.set_annotations(
+                docs, [without_overlaps(by_family(s, pipe.hierarchy)) for _, s in found]
+            )
+            for doc, reference in zip(docs, batch):
+                gold, predicted = judge(Example(doc, reference))
+                self.gold.update(roots(label)[-1] for _, _, label in gold)
+                shares, corpus = marked_shares(reference), corpus_name(reference)
+                for key, span in predicted.items():
+                    source = corpus if key[2] in shares else None
+                    self.shares[corpus] = shares.get(key[2], self.shares.get(corpus))
+                    self.guesses.append(
+                        (roots(key[2])[-1], span._.confidence or 1.0, key in gold, source)
                     )
-                    for key, span in predicted.items()
-                ]
 
-    def score(self, threshold: float, label: str | None = None) -> PRFScore:
-        kept = [right for kind, p, right in self.guesses if p > threshold and label in (None, kind)]
-        wanted = len(self.gold) if label is None else self.gold.count(label)
-        return PRFScore(tp=sum(kept), fp=len(kept) - sum(kept), fn=wanted - sum(kept))
+    def scores(self, label: str | None = None) -> list[PRFScore]:
+        """One for each of THRESHOLDS. False guesses in an incomplete corpus are estimated."""
+        shares: dict[str | None, float] = {None: 1.0}
+        for corpus in {guess[3] for guess in self.guesses if guess[3] is not None}:
+            outcomes = [
+                (p, right) for _, p, right, own in self.guesses if own == corpus and p > 0.5
+            ]
+            shares[corpus] = self.shares[corpus] or marked_share(outcomes)
+        rows = [
+            (p, right, shares[own]) for kind, p, right, own in self.guesses if label in (None, kind)
+        ]
+        chances, is_right, weights = np.array(rows).reshape(-1, 3).T
+        kept, wanted = (
+            chances > np.array(THRESHOLDS)[:, None],
+            self.gold[label] if label else self.gold.total(),
+        )
+        return [
+            PRFScore(tp=int(right), fp=max(made - right, 0), fn=wanted - int(right))
+            for right, made in zip((kept @ is_right).tolist(), (kept @ weights).tolist())
+        ]
 
     def curve(self) -> list[dict[str, Any]]:
-        return [{"threshold": value, **self.score(value).to_dict()} for value in THRESHOLDS]
+        return [
+            {"threshold": value, **score.to_dict()}
+            for value, score in zip(THRESHOLDS, self.scores())
+        ]
 
-    def best(self, labels: Iterable[str]) -> dict[str, float]:
-        def tuned(label: str | None) -> float:
-            return max(THRESHOLDS, key=lambda t: (self.score(t, label).fscore, -abs(t - 0.5)))
+    def best(self, label: str | None = None) -> tuple[float, float]:
+        """The best F1, and the threshold that gives it."""
+        pairs = [(score.fscore, value) for score, value in zip(self.scores(label), THRESHOLDS)]
+        return max(pairs, key=lambda pair: (pair[0], -abs(pair[1] - 0.5)))
 
-        shared = tuned(None)
-        return {
-            name: tuned(name) if self.gold.count(name) >= _MIN_MENTIONS else shared
-            for name in labels
+
+def tune(
+    nlp: Language, references: Sequence[Doc], thresholds: bool | None, context: bool | None
+) -> bool:
+    """Choose how a pipeline's `unified_ner` decodes, on partly annotated dev docs.
+
+    None leaves a choice to the data, if there is enough. Returns whether anything was set.
+    """
+    pipe, mentions = our_component(nlp), sum(len(doc.ents) for doc in references)
+    if mentions < MIN_MENTIONS and None in (thresholds, context):
+        logger.info(
+            f"The dev data has {mentions} mentions, and choosing thresholds and context takes "
+            f"{MIN_MENTIONS}. --tune-thresholds and --context ask for them all the same."
+        )
+        thresholds, context = bool(thresholds), pipe.context if context is None else context
+    if thresholds is False and context is not None:
+        is_changed, pipe.context = pipe.context != context, context
+        return is_changed
+    sweeps = {each: ThresholdSweep() for each in ((False, True) if context is None else (context,))}
+    for each, sweep in sweeps.items():
+        sweep.add(nlp, references, each)
+    pipe.context = max(sweeps, key=lambda each: sweeps[each].best()[0] + each * _CONTEXT_ALLOWANCE)
+    if thresholds is not False:
+        sweep, roots = (
+            sweeps[pipe.context],
+            sorted({pipe.hierarchy.lineage(k)[-1] for k in pipe.labels}),
+        )
+        pipe.threshold = {
+            k: sweep.best(k if sweep.gold[k] >= MIN_MENTIONS else None)[1] for k in roots
         }
-
-
-def tune_thresholds(nlp: Language, references: Iterable[Doc]) -> Mapping[str, float]:
-    """Set each type's threshold to the one with the best F1 on partly annotated dev docs."""
-    sweep, pipe = ThresholdSweep(), our_component(nlp)
-    sweep.add(nlp, references)
-    pipe.threshold = sweep.best(pipe.labels)
-    return pipe.threshold
+    logger.info(
+        f"Context: {'on' if pipe.context else 'off'}. Thresholds: {pipe.threshold or 'none'}"
+    )
+    return True

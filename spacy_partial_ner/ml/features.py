@@ -1,6 +1,8 @@
 """Turn Docs into the tensors that our encoders read, with Python work only for distinct words."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,10 +11,9 @@ from spacy.strings import get_string_id, hash_string  # type: ignore[attr-define
 from spacy.tokens import Doc
 from spacy.vectors import Mode
 from spacy.vocab import Vocab
-from thinc.api import xp2torch
-from torch import Tensor
+from thinc.api import to_numpy
 
-from . import subwords
+from . import compact, subwords
 from .layers import CHARACTER_ROWS, Words
 
 MAX_WORD_CHARACTERS = 32
@@ -20,10 +21,21 @@ MAX_WORD_CHARACTERS = 32
 _VECTOR_SCALE = 0.4
 
 
+def vector_width(vocab: Vocab | None, tables: Mapping[str, Any]) -> int:
+    """How wide the vectors are that an encoder with these tables would read."""
+    own = tables.get(subwords.TABLE)
+    if tables.get(compact.TABLE):
+        width = compact.width(tables[compact.TABLE])
+    else:
+        width = int(vocab.vectors.shape[1]) if vocab is not None and vocab.vectors.size else 0
+    return width + (0 if own is None else own.shape[1])
+
+
 def extract_words(
-    docs: Sequence[Doc], vector_width: int, subword_table: np.ndarray | None, device: torch.device
+    docs: Sequence[Doc], width: int, tables: Mapping[str, Any], device: torch.device
 ) -> Words:
-    """`vector_width` counts the pipeline's vectors and the encoder's own subword vectors."""
+    """`width` counts the static vectors and the encoder's subword vectors. `tables` has those
+    that the encoder holds itself."""
     vocab = docs[0].vocab
     orths = np.concatenate([doc.to_array(ORTH) for doc in docs])
     distinct, tokens = np.unique(orths, return_inverse=True)
@@ -34,43 +46,45 @@ def extract_words(
     characters = np.where(points < half, points, half + points % half)
     hashes = np.array([hash_string(text.lower()) for text in texts], dtype=np.uint64)
     halves = hashes.view(np.uint32).reshape(-1, 2).astype(np.int64)
-    arrays = (np.array([len(doc) for doc in docs]), tokens, characters, halves)
-    lengths, indices, spellings, rows = (torch.as_tensor(a, device=device) for a in arrays)
-    if subword_table is None:
-        vectors = _static_vectors(vocab, texts, vector_width, device)
-    else:
-        own = _scaled(xp2torch(subwords.look_up(subword_table, texts, vocab), device=device))
-        static = _static_vectors(vocab, texts, vector_width - own.shape[1], device)
-        vectors = torch.cat([static, own], dim=1)
-    return Words(lengths, indices, spellings, rows, vectors)
+    parts = []
+    if (own := tables.get(subwords.TABLE)) is not None:
+        parts, width = [subwords.look_up(own, texts, vocab)], width - own.shape[1]
+    if width:
+        parts.insert(0, _static_vectors(vocab, tables.get(compact.TABLE), texts, width))
+    vectors = np.hstack([np.empty((len(texts), 0), np.float32), *map(_scaled, parts)])
+    lengths = np.array([len(doc) for doc in docs])
+    return Words(lengths, tokens, characters, halves, torch.from_numpy(vectors).to(device))
 
 
-def _static_vectors(vocab: Vocab, texts: list[str], width: int, device: torch.device) -> Tensor:
-    if not width:
-        return torch.zeros(len(texts), 0, device=device)
+def _static_vectors(vocab: Vocab, own: compact.Table | None, texts: list[str], width: int) -> Any:
+    if own:
+        rows = _rows(partial(compact.find, own), texts)
+        return compact.vectors(own, rows) * (rows >= 0)[:, None]
     table = vocab.vectors
     if table.shape[1] != width:
         raise ValueError(
             f"This encoder was trained with word vectors of width {width}, but the pipeline's "
-            f"have width {table.shape[1]}. Set [initialize] vectors to those it was trained with."
+            f"have width {table.shape[1]}. Set [initialize] vectors to those it was trained "
+            "with, or let it carry its own: `partial-ner compact`."
         )
     if table.mode == Mode.floret:
-        return _scaled(xp2torch(table.get_batch(texts), device=device))
-    rows = np.array([_vector_row(table.key2row, text) for text in texts])
-    vectors = xp2torch(table.data[rows], device=device)
-    vectors[np.flatnonzero(rows < 0)] = 0
-    return _scaled(vectors)
+        return table.get_batch(texts)
+    rows = _rows(lambda keys: [table.key2row.get(key, -1) for key in keys], texts)
+    return to_numpy(table.data[rows]) * (rows >= 0)[:, None]
 
 
-def _scaled(vectors: Tensor) -> Tensor:
-    norms = vectors.norm(dim=1, keepdim=True).clamp(min=1e-6)
-    return vectors.mul_(_VECTOR_SCALE * vectors.shape[1] ** 0.5 / norms)
+def _scaled(vectors: Any) -> np.ndarray:
+    vectors = to_numpy(vectors)
+    norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(min=1e-6)
+    return vectors * (_VECTOR_SCALE * vectors.shape[1] ** 0.5 / norms)[:, None]
 
 
-def _vector_row(rows: dict[int, int], text: str) -> int:
-    """The word's row, else that of the word in another letter case, else -1."""
-    for recase in (str, str.lower, str.title, str.upper):
-        row = rows.get(get_string_id(recase(text)))
-        if row is not None:
-            return row
-    return -1
+def _rows(find: Callable[[list[int]], Any], texts: list[str]) -> np.ndarray:
+    """Each word's row, else that of the word in another letter case, else -1."""
+    rows = np.array(find(list(map(get_string_id, texts))), dtype=int)
+    if absent := (rows < 0).nonzero()[0].tolist():
+        cases = str.lower, str.title, str.upper
+        keys = [get_string_id(recase(texts[index])) for index in absent for recase in cases]
+        others = np.array(find(keys)).reshape(-1, len(cases))
+        rows[absent] = others[np.arange(len(absent)), (others >= 0).argmax(1)]
+    return rows

@@ -1,25 +1,35 @@
 """The networks, in plain torch. Sequences are flat, [tokens, width], with their lengths beside."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ..crf.chain import positions
-from .lstm import BiLSTM
+from ..crf.tags import count_tags
+from .lstm import BiLSTM, take_rows
 
 CHARACTER_ROWS = 512
 
 
 class Words(NamedTuple):
-    """A batch of sentences, with what is known of each distinct word held once."""
+    """A batch of sentences, with what is known of each distinct word held once.
 
-    lengths: Tensor  # [sentences]
-    tokens: Tensor  # [tokens]: which distinct word each is
-    characters: Tensor  # [words, longest]: rows of the character table, 0 after the word's end
-    hashes: Tensor  # [words, 2]
+    Indices are numpy's, whose small operations are far quicker than torch's on any device.
+    """
+
+    lengths: np.ndarray  # [sentences]
+    tokens: np.ndarray  # [tokens]: which distinct word each is
+    characters: np.ndarray  # [words, longest]: rows of the character table, 0 after the word's end
+    hashes: np.ndarray  # [words, 2]
     vectors: Tensor  # [words, vector width]
+
+
+def _embed(table: nn.Embedding, rows: np.ndarray) -> Tensor:
+    return table(torch.from_numpy(rows).to(table.weight.device))
 
 
 class WordEmbedding(nn.Module):
@@ -33,7 +43,7 @@ class WordEmbedding(nn.Module):
         self.dropout = nn.Dropout1d()
 
     def forward(self, words: Words) -> Tensor:
-        return self.dropout(self.table(words.hashes % self.table.num_embeddings).sum(1))
+        return self.dropout(_embed(self.table, words.hashes % self.table.num_embeddings).sum(1))
 
 
 class Dropout(nn.Dropout):
@@ -70,10 +80,9 @@ class CharBiLSTMEncoder(nn.Module):
         self.word_lstm = BiLSTM(input_width=features, hidden_width=width // 2)
         self.dropout = Dropout()
 
-    def forward(self, *parts: Tensor) -> Tensor:
-        words = Words(*parts)
+    def forward(self, words: Words) -> Tensor:
         known = (self.embedding(words), words.vectors)
-        parts = (*(part.index_select(0, words.tokens) for part in known), self._spell(words))
+        parts = (*(take_rows(part, words.tokens) for part in known), self._spell(words))
         return self.dropout(self.word_lstm(list(map(self.dropout, parts)), words.lengths))
 
     def _spell(self, words: Words) -> Tensor:
@@ -83,13 +92,13 @@ class CharBiLSTMEncoder(nn.Module):
         # Each sentence is laid out as " word word word ".
         after = (sizes + 1).cumsum(0) + sentence
         before = after - sizes - 1
-        lengths = torch.ones_like(words.lengths).index_add_(0, sentence, sizes + 1)
-        text = sizes.new_full((int(lengths.sum()),), ord(" "))
+        lengths = 1 + np.bincount(sentence, sizes + 1, len(words.lengths)).astype(int)
+        text = np.full(lengths.sum(), ord(" "))
         token, offset = positions(sizes)
         text[before[token] + 1 + offset] = characters[token, offset]
-        distinct, items = text.unique(return_inverse=True)
-        spaces = torch.stack([after, before], dim=1)
-        return self.char_lstm([self.char_table(distinct)], lengths, items, spaces)
+        distinct, items = np.unique(text, return_inverse=True)
+        spaces = np.stack([after, before], axis=1)
+        return self.char_lstm([_embed(self.char_table, distinct)], lengths, items, spaces)
 
 
 class CharCNNEncoder(nn.Module):
@@ -123,22 +132,23 @@ class CharCNNEncoder(nn.Module):
         self.word_lstm = BiLSTM(input_width=projection_width or features, hidden_width=width // 2)
         self.dropout = Dropout()
 
-    def forward(self, *parts: Tensor) -> Tensor:
-        words = Words(*parts)
+    def forward(self, words: Words) -> Tensor:
         parts = (self.embedding(words), words.vectors, self._convolve(words.characters))
         features = list(map(self.dropout, parts))
         if self.projection:
             features = [self.projection(torch.cat(features, dim=1))]
         return self.dropout(self.word_lstm(features, words.lengths, words.tokens))
 
-    def _convolve(self, characters: Tensor) -> Tensor:
+    def _convolve(self, characters: np.ndarray) -> Tensor:
         """Max-pooled filters [words, filters], computed on real characters and not on padding."""
-        padding = (self.char_window // 2, (self.char_window - 1) // 2)
-        windows = nn.functional.pad(characters, padding).unfold(1, self.char_window, 1)
-        word, offset = torch.where(characters > 0)
-        responses = self.filters(self.char_table(windows[word, offset]).flatten(1))
+        padded = np.zeros((len(characters), characters.shape[1] + self.char_window - 1), int)
+        padded[:, self.char_window // 2 :][:, : characters.shape[1]] = characters
+        word, offset = characters.nonzero()
+        windows = padded[word[:, None], offset[:, None] + np.arange(self.char_window)]
+        responses = self.filters(_embed(self.char_table, windows).flatten(1))
+        owners = torch.from_numpy(word).to(responses.device)[:, None].expand_as(responses)
         pooled = responses.new_zeros(len(characters), responses.shape[1])
-        return pooled.scatter_reduce(0, word[:, None].expand_as(responses), responses, "amax")
+        return pooled.scatter_reduce(0, owners, responses, "amax")
 
 
 class CRFHead(nn.Module):
@@ -154,16 +164,28 @@ class CRFHead(nn.Module):
         return self.output(inputs), self.transitions.clone()
 
     @torch.no_grad()
-    def inherit(self, old: "CRFHead", places: Tensor) -> None:
+    def inherit(self, old: "CRFHead", places: Tensor, outside: int | None) -> None:
         """Take over what `old` learned; its tag i is this head's tag `places[i]`.
 
         New tags start far below the mean of the old ones, so predictions stay as they were.
         """
         self.output.weight[:] = old.output.weight.mean(0)
         self.output.bias[:] = old.output.bias.mean() - 6
+        if outside is not None:
+            self.output.bias[outside] += 6
         self.output.weight[places] = old.output.weight
         self.output.bias[places] = old.output.bias
         self.transitions[places[:, None], places] = old.transitions
+
+    @torch.no_grad()
+    def divide(self, old: "CRFHead", sources: Sequence[int]) -> None:
+        """Score type i as `old` scores type `sources[i]`, with its copies sharing its chance."""
+        tags = [0, *(count_tags(source) + role for source in sources for role in range(4))]
+        self.output.weight[:], self.output.bias[:] = old.output.weight[tags], old.output.bias[tags]
+        self.transitions[:] = old.transitions[tags][:, tags]
+        for index, source in enumerate(sources):
+            # A mention has one B or one U.
+            self.output.bias[count_tags(index) :: 3][:2] -= math.log(sources.count(source))
 
     @torch.no_grad()
     def average(self, heads: Sequence["CRFHead"], orders: Sequence[list[int]]) -> None:

@@ -11,8 +11,9 @@ from thinc.api import ArgsKwargs, Model, torch2xp, xp2torch
 from thinc.types import Floats2d
 from torch import Tensor, nn
 
-from . import subwords
-from .features import extract_words
+from ..crf.tags import count_tags
+from . import compact, subwords
+from .features import extract_words, vector_width
 from .layers import CharBiLSTMEncoder, CharCNNEncoder, CRFHead
 from .shim import build, shim_of, wrap
 
@@ -84,23 +85,41 @@ def build_encoders(*encoders: Encoder) -> Encoder:
     return Model("encoders", _encoders_forward, init=_init_encoders, layers=encoders)
 
 
-def resize_tagger(model: Model, n_tags: int, places: Sequence[int] | None = None) -> Model:
-    """Give a tagger `n_tags` outputs. Its old tag i moves to `places[i]`, by default i."""
+def listeners(model: Model) -> list[Model]:
+    """The layers that get their output from a `tok2vec` or `transformer` upstream."""
+    return [node for node in model.walk() if hasattr(node, "upstream_name")]
+
+
+def resize_tagger(
+    model: Model, n_tags: int, places: Sequence[int] | None = None, outside: int | None = None
+) -> Model:
+    """Give a tagger `n_tags` outputs. Its old tag i moves to `places[i]`, by default i.
+
+    `outside` is a new tag that stands for O, and so starts above the other new ones.
+    """
     head = model.get_ref("head")
     old = shim_of(head)
     if old.shape:
         kept = list(range(old.shape["n_tags"]) if places is None else places)
         new = build(head, width=old.shape["width"], n_tags=n_tags)
         if kept:
-            new.inherit(old.module, torch.tensor(kept, device=old.device))
+            new.inherit(old.module, torch.tensor(kept).to(old.device), outside)
     return model
+
+
+def divide_types(model: Model, sources: Sequence[int]) -> None:
+    """Give a tagger new types, each of which takes an equal part of the old type `sources[i]`."""
+    head = model.get_ref("head")
+    if (old := shim_of(head)).shape:
+        new = build(head, width=old.shape["width"], n_tags=count_tags(len(sources)))
+        new.divide(old.module, sources)
 
 
 def _encoder(module_class: type[nn.Module], **sizes: Any) -> Encoder:
     if sizes["width"] < 2 or sizes["width"] % 2:
         raise ValueError(f"width counts two directions, so it must be even; got {sizes['width']}")
     network = wrap(module_class, _encoder_inputs, _encoder_outputs)
-    network.attrs.update({"dropout_rate": 0.0, subwords.TABLE: None})
+    network.attrs.update({"dropout_rate": 0.0, subwords.TABLE: None, compact.TABLE: None})
     return Model(
         "word_encoder",
         _encoder_forward,
@@ -112,11 +131,9 @@ def _encoder(module_class: type[nn.Module], **sizes: Any) -> Encoder:
 
 
 def _init_encoder(model: Model, X: list[Doc] | None = None, Y: Any = None) -> None:
-    vectors = X[0].vocab.vectors if X else None
-    vector_width = int(vectors.shape[1]) if vectors is not None and vectors.size else 0
-    if (table := model.layers[0].attrs[subwords.TABLE]) is not None:
-        vector_width += table.shape[1]
-    build(model.layers[0], vector_width=vector_width, **model.attrs["sizes"])
+    (network,) = model.layers
+    width = vector_width(X[0].vocab if X else None, network.attrs)
+    build(network, vector_width=width, **model.attrs["sizes"])
 
 
 def _encoder_forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list, Callable]:
@@ -134,11 +151,8 @@ def _encoder_inputs(model: Model, docs: list[Doc], is_train: bool) -> tuple[Args
         for layer in module.modules():
             if isinstance(layer, nn.Dropout | nn.Dropout1d):
                 layer.p = model.attrs["dropout_rate"]
-    words = extract_words(
-        docs, shim.shape["vector_width"], model.attrs[subwords.TABLE], shim.device
-    )
-    # thinc would rebuild a named tuple as a plain one on its way back, so it is passed in parts.
-    return ArgsKwargs(args=tuple(words), kwargs={}), lambda _: []
+    words = extract_words(docs, shim.shape["vector_width"], model.attrs, shim.device)
+    return ArgsKwargs(args=(words,), kwargs={}), lambda _: []
 
 
 def _encoder_outputs(model: Model, pair: tuple[Any, Tensor], is_train: bool) -> tuple:
@@ -167,11 +181,15 @@ def _encoders_forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[li
 
 def _init_tagger(model: Model, X: list[Doc], Y: Scores) -> None:
     tok2vec = model.get_ref("tok2vec")
+    for node in tok2vec.walk():
+        # A checkpoint in half precision would load as such, which neither thinc nor Adam can take.
+        if node.attrs.get("has_transformer") is False:
+            node._init_transformer_config.setdefault("dtype", "float32")  # type: ignore[attr-defined]
     tok2vec.initialize(X=X)
     width = tok2vec.maybe_get_dim("nO") if "nO" in tok2vec.dim_names else None
     if width is None:
         # A transformer listener gets its width when the transformer is initialised.
-        widths = (node.maybe_get_dim("nO") for node in tok2vec.walk() if "listener" in node.name)
+        widths = (node.maybe_get_dim("nO") for node in listeners(tok2vec))
         width = next(widths, None) or tok2vec.predict(X)[0].shape[1]
     build(model.get_ref("head"), width=int(width), n_tags=len(Y[1]))
 
@@ -198,12 +216,14 @@ def _head_outputs(model: Model, pair: tuple[Any, tuple], is_train: bool) -> tupl
         gradients = [xp2torch(d_output, device=device) for d_output in d_outputs]
         return ArgsKwargs(args=(outputs,), kwargs={"grad_tensors": gradients})
 
-    return tuple(torch2xp(output.detach()) for output in outputs), backprop
+    return tuple(torch2xp(output.detach().contiguous()) for output in outputs), backprop
 
 
 def _join(model: Model, arrays: list[Floats2d]) -> Floats2d:
     # The transformer listener gives an empty doc an array of width 0.
     filled = [array for array in arrays if len(array)]
+    if len(filled) == 1:
+        return filled[0]
     return model.ops.xp.concatenate(filled) if filled else model.ops.alloc2f(0, 1)
 
 

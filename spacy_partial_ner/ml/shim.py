@@ -3,11 +3,20 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from io import BytesIO
 from typing import Any
 
 import torch
-from thinc.api import Model, Optimizer, PyTorchShim, PyTorchWrapper_v3, torch2xp, xp2torch
+from thinc.api import (
+    ArgsKwargs,
+    Model,
+    Optimizer,
+    PyTorchShim,
+    PyTorchWrapper_v3,
+    torch2xp,
+    xp2torch,
+)
 from thinc.util import get_torch_default_device
 from torch import nn
 
@@ -41,6 +50,17 @@ class ShapedShim(PyTorchShim):
         with torch.no_grad():
             return self._model(*inputs.args)
 
+    def begin_update(self, inputs: Any) -> Any:
+        # The stock method searches every input for gradients, twice, and scales none of ours.
+        if not self._model.training:
+            self._model.train()
+
+        def backprop(gradients: Any) -> ArgsKwargs:
+            torch.autograd.backward(*gradients.args, **gradients.kwargs)
+            return ArgsKwargs(tuple(getattr(each, "grad", None) for each in inputs.args), {})
+
+        return self._model(*inputs.args), backprop
+
     def finish_update(self, optimizer: Optimizer) -> None:
         update_in_place(self, optimizer)
 
@@ -71,9 +91,10 @@ class ShapedShim(PyTorchShim):
 
     def from_bytes(self, bytes_data: bytes) -> "ShapedShim":
         device = get_torch_default_device()
-        saved = torch.load(BytesIO(bytes_data), map_location=device, weights_only=True)
+        saved = torch.load(BytesIO(bytes_data), map_location="cpu", weights_only=True)
         self.shape = saved["shape"]
-        self._model = self.module_class(**self.shape) if self.shape else nn.Module()
+        with torch.random.fork_rng(devices=[]):
+            self._model = self.module_class(**self.shape) if self.shape else nn.Module()
         self._model.load_state_dict(saved["state"])
         self._model.to(device)
         return self
@@ -91,6 +112,20 @@ def update_in_place(shim: PyTorchShim, optimizer: Optimizer) -> None:
             updated, _ = optimizer((shim.id, name), *arrays)
             parameter.data.copy_(xp2torch(updated, device=parameter.device))
         parameter.grad = None
+
+
+def stop_leaks(model: Model) -> None:
+    """Have the stock shims in a model, such as a transformer's, update in place from now on."""
+    for node in model.walk():
+        for shim in node.shims:
+            is_stock = type(shim).finish_update is PyTorchShim.finish_update
+            if is_stock and isinstance(shim, PyTorchShim):
+                shim.finish_update = partial(_finish_in_place, shim)  # type: ignore[method-assign]
+
+
+def _finish_in_place(shim: PyTorchShim, optimizer: Optimizer) -> None:
+    update_in_place(shim, optimizer)
+    shim._grad_scaler.update()
 
 
 def wrap(module_class: type[nn.Module], inputs: Callable, outputs: Callable) -> Model:

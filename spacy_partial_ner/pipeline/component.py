@@ -1,32 +1,37 @@
-"""What `unified_ner` and `multitask_ner` share: prediction, annotation and saving."""
+"""What `unified_ner` and `multitask_ner` share: running the network, annotating and saving."""
 
-import json
+import copy
+import math
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from copy import deepcopy
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import srsly
-import torch
-from spacy.attrs import ENT_IOB, IS_SPACE
+from spacy.attrs import ENT_IOB
+from spacy.language import Language
 from spacy.pipeline import TrainablePipe
 from spacy.tokens import Doc, Span
-from spacy.training import Example
+from spacy.training import Example, validate_examples
 from spacy.vocab import Vocab
-from thinc.api import Model, Optimizer, PyTorchShim, torch2xp, xp2torch
-from torch import Tensor
+from thinc.api import Model, Optimizer, set_dropout_rate, to_numpy
 
 from ..annotation import register_confidence
-from ..crf.decoding import Batch, Entity
-from ..ml.models import Scores
-from ..ml.shim import shim_of, update_in_place
-from . import windows
+from ..crf import tags
+from ..crf.decoding import Entity, Lattice
+from ..files import InputError, listed
+from ..ml.devices import running_on
+from ..ml.models import Scores, listeners
+from ..ml.shim import stop_leaks
+from . import saving, windows
+from .loss.alignment import MISSING, OUTSIDE
+from .subtypes import Subtypes
+from .windows import Window, Words
 
-FORMAT_VERSION = 1
 _GROUP_TOKENS = 4096
-_MISSING, _INSIDE, _OUTSIDE, _BEGIN = range(4)  # spaCy's ENT_IOB; a blocked token is a bare B
+_TOKENIZER_CHECKS, _PROBE = 200, "IL-6 isn't 3.5 mg/kg, e.g. in the U.S."
 
 DEFAULT_CONFIG = {
     "model": {
@@ -42,7 +47,21 @@ FACTORY_META: dict[str, Any] = {
 }
 
 
+class Batch(NamedTuple):
+    """The network's scores for a group of windows."""
+
+    windows: list[Window]
+    emissions: np.ndarray  # [words, tags]
+    transitions: np.ndarray  # [tags, tags]
+    flags: np.ndarray  # [words, 2], as in `Words`
+
+
 class CRFComponent(TrainablePipe):
+    # The paper's masking: the only types that compete. `loading.restricted` sets it on a copy.
+    competing: frozenset[str] | None = None
+    _own_tokenizer: Callable[[str], Doc] | None = None
+    _checks_left = _TOKENIZER_CHECKS
+
     def __init__(
         self, vocab: Vocab, model: Model, name: str, scorer: Callable | None, **settings: Any
     ):
@@ -50,146 +69,250 @@ class CRFComponent(TrainablePipe):
         self.model = model
         self.name = name
         self.scorer = scorer
-        self.cfg = {"format_version": FORMAT_VERSION, "configured": deepcopy(settings), **settings}
+        self.cfg = {
+            "format_version": saving.FORMAT_VERSION,
+            "configured": copy.deepcopy(settings),
+            "reads_spaces": False,
+            **settings,
+        }
         register_confidence()
 
     @property
     def active_labels(self) -> list[str] | None:
-        """The types that may be predicted; None for all."""
+        """The types that are given out, after all have competed; None for all."""
         return self.cfg["active_labels"]
 
     @active_labels.setter
     def active_labels(self, labels: Iterable[str] | None) -> None:
-        if isinstance(labels, str):
-            raise TypeError(f"active_labels must be a list, such as [{labels!r}], not a string")
-        chosen = None if labels is None else list(labels)
+        chosen = None if labels is None else listed("active_labels", labels)
         if self.labels:
             self._check_known("active_labels", chosen or ())
         self.cfg["active_labels"] = chosen
 
-    def decode(self, batch: Batch) -> list[list[Entity]]:
-        raise NotImplementedError
+    @property
+    def known_types(self) -> set[str]:
+        """Every type that it can give out."""
+        return {kind for label in self.labels for kind in self.hierarchy.lineage(label)}
 
-    def predict(self, docs: Iterable[Doc]) -> list[list[Entity]]:
-        docs = list(docs)
-        (found,) = self.decode_windows(docs, self.decode)
-        return windows.join_all(len(docs), found)
+    @property
+    def hierarchy(self) -> Subtypes:
+        return Subtypes(self.cfg.get("subtypes"))
 
-    def decode_windows(
-        self, docs: list[Doc], *decoders: Callable[[Batch], list[list[Entity]]]
-    ) -> list[windows.Found]:
-        """What each decoder finds in the core of each window, from one pass of the network."""
-        cuts = windows.cut(docs)
-        results: list[dict[windows.Window, list[Entity]]] = [{} for _ in decoders]
-        for group, batch in self._batches(docs, cuts):
-            for decode, found in zip(decoders, results):
-                found.update(zip(group, decode(batch)))
-        return [[(cut, windows.in_core(cut, found[cut])) for cut in cuts] for found in results]
+    def with_settings(self, **settings: Any) -> Self:
+        """A copy that shares the weights, with the settings that are not None changed."""
+        other = copy.copy(self)
+        other.cfg = dict(self.cfg)
+        for key, value in settings.items():
+            if value is not None and hasattr(other, key):
+                setattr(other, key, value)
+            elif value is not None and value is not False:
+                raise ValueError(f"--{key} needs a pipeline with unified_ner")
+        return other
 
-    def set_annotations(self, docs: Iterable[Doc], scores: list[list[Entity]]) -> None:
+    def belongs_to(self, nlp: Language) -> Self:
+        """Remember the tokenizer that it is made for, to warn if it is later fed by another."""
+        self._own_tokenizer = nlp.tokenizer
+        return self
+
+    def set_annotations(self, docs: Iterable[Doc], scores: Sequence[list[Entity]]) -> None:
+        """Add what `predict` found to `doc.ents`, beside any entities that were set upstream."""
         register_confidence()
         for doc, entities in zip(docs, scores):
-            spans = [Span(doc, start, end, label) for start, end, label, _ in entities]
+            spans = self._as_spans(doc, entities)
             if doc.has_annotation("ENT_IOB"):
                 doc.set_ents(spans, default="unmodified")
                 iob = doc.to_array(ENT_IOB)
-                iob[iob == _MISSING] = _OUTSIDE
+                iob[iob == MISSING] = OUTSIDE
                 doc.from_array([ENT_IOB], iob[:, None])  # type: ignore[arg-type]
             else:
                 doc.set_ents(spans)
-            for span, entity in zip(spans, entities):
-                span._.confidence = entity.confidence
+
+    def update(
+        self,
+        examples: Iterable[Example],
+        *,
+        drop: float = 0.0,
+        sgd: Optimizer | None = None,
+        losses: dict[str, float] | None = None,
+    ) -> dict[str, float]:
+        """Learn from a batch, whose white space the network does not see. Returns `losses`."""
+        examples, losses = list(examples), {} if losses is None else losses
+        losses.setdefault(self.name, 0.0)
+        validate_examples(examples, "CRFComponent.update")
+        docs = self._training_docs(examples)
+        if any(map(len, docs)):
+            self.cfg["reads_spaces"] = False
+            set_dropout_rate(self.model, drop)
+            with running_on(self.model.ops):
+                scores, backprop = self.model.begin_update(docs)
+                loss, d_scores = self.get_loss(examples, scores)
+                backprop(d_scores)
+            losses[self.name] += loss
+            if sgd:
+                self.finish_update(sgd)
+        return losses
+
+    def rehearse(self, examples: Iterable[Example], **settings: Any) -> dict[str, float]:
+        raise ValueError(
+            f"{self.name} cannot rehearse. `partial-ner extend` keeps a model's types."
+        )
 
     def finish_update(self, sgd: Optimizer) -> None:
-        # A transformer encoder comes in a shim that is not ours.
-        for node in self.model.walk():
-            for shim in node.shims:
-                if isinstance(shim, PyTorchShim):
-                    update_in_place(shim, sgd)
+        stop_leaks(self.model)
         super().finish_update(sgd)
 
-    def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> "CRFComponent":
-        saved = srsly.msgpack_loads(bytes_data)
-        if "cfg" in saved:
-            self._check_version(srsly.json_loads(saved["cfg"]))
-        return super().from_bytes(bytes_data, exclude=exclude)
+    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        parts = srsly.msgpack_loads(super().to_bytes(exclude=exclude))
+        if "cfg" in parts and "model" in parts:
+            checksums = {"model": saving.checksum(parts["model"])}
+            parts["cfg"] = srsly.json_dumps({**self.cfg, "checksums": checksums})
+        return srsly.msgpack_dumps(parts)
 
-    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> "CRFComponent":
-        if "cfg" not in exclude:
-            self._check_version(srsly.read_json(Path(path) / "cfg"))
-        configured = self.cfg["configured"]
-        super().from_disk(path, exclude=exclude)
+    def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> Self:
+        parts, exclude = srsly.msgpack_loads(bytes_data), list(exclude)
+        if "cfg" in parts and "cfg" not in exclude:
+            saved = saving.migrated(srsly.json_loads(parts["cfg"]), self.name)
+            stored = saved.pop("checksums", {}).get("model")
+            saving.verify(saving.checksum(parts.get("model", b"")), stored, f"{self.name}/model")
+            self.cfg.update(saved)
+        return super().from_bytes(bytes_data, exclude=[*exclude, "cfg"])
+
+    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
+        path, exclude = Path(path), list(exclude)
+        super().to_disk(path, exclude=exclude)
+        if "cfg" not in exclude and "model" not in exclude:
+            checksums = {
+                "model": saving.checksum((path / "model").read_bytes()),
+                "vectors": saving.describe(self.vocab.vectors),
+            }
+            marks = {"checksums": checksums, "probe": self._probe()}
+            srsly.write_json(path / "cfg", self.cfg | marks)
+
+    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
+        path, exclude = Path(path), list(exclude)
+        saved = {} if "cfg" in exclude else saving.read_cfg(path / "cfg")
+        checksums = saved.pop("checksums", {})
+        if "model" not in exclude:
+            content = (path / "model").read_bytes()
+            saving.verify(saving.checksum(content), checksums.get("model"), path / "model")
+            try:
+                self.model.from_bytes(content)
+            except Exception as error:
+                cause = f"this file is damaged, or is not of the configured model: {error}"
+                raise InputError(path / "model", cause) from error
+        super().from_disk(path, exclude=[*exclude, "cfg", "model"])
+        saving.verify_vectors(self.vocab.vectors, checksums.get("vectors"), path.parent)
+        if (probe := saved.pop("probe", None)) and self._probe() not in (None, probe):
+            self._warn_of_tokenizer(f"its own gave the tokens {probe!r}")
         # A setting changed on the component is saved with it, unless the config has changed since,
         # as it has under spacy.load(config=...).
-        before = self.cfg["configured"]
-        for key, value in configured.items():
-            if _rounded(value) != _rounded(before.get(key)):
-                self.cfg[key] = value
-        self.cfg["configured"] = configured
+        configured, before = (
+            self.cfg["configured"],
+            saving.FORMAT_1_SETTINGS | saved.get("configured", {}),
+        )
+        changed = {k: v for k, v in configured.items() if saving.has_changed(v, before.get(k))}
+        self.cfg.update(saved | (changed if saved else {}), configured=configured)
         return self
 
-    def _batches(
-        self, docs: list[Doc], cuts: list[windows.Window]
-    ) -> Iterator[tuple[list[windows.Window], Batch]]:
-        if not cuts:
-            return
-        columns = [doc.to_array([IS_SPACE, ENT_IOB]) for doc in docs]
+    def _setting(self, name: str) -> Any:
+        return self.cfg[name] if name in self.cfg else saving.FORMAT_1_SETTINGS[name]
+
+    def _read(self, docs: Iterable[Doc]) -> list[Words]:
+        reads_spaces = self._setting("reads_spaces")
+        found = [Words(doc, reads_spaces) for doc in docs]
+        if found and found[0].doc.vocab is not self.vocab:
+            self._check_tokens(words.doc for words in found)
+        return found
+
+    def _batches(self, docs: list[Words], cuts: list[Window]) -> Iterator[Batch]:
         # A listener has its input for whole docs only.
-        listens = any("listener" in node.name for node in self.model.walk())
-        if listens:
-            whole, transitions = self._to_torch(self.model.predict(docs))
-            by_doc = whole.split([len(doc) for doc in docs])
-        features: dict[int, np.ndarray] = {}
+        if listens := bool(cuts and listeners(self.model)):
+            whole, transitions = self._scores([words.doc for words in docs])
+            parts = np.split(whole, np.cumsum([len(words.doc) for words in docs]))
+            by_doc = [p if w.tokens is None else p[w.tokens] for p, w in zip(parts, docs)]
         for group in windows.similar_lengths(cuts, _GROUP_TOKENS):
             if listens:
-                emissions = torch.cat([by_doc[w.doc_index][w.start : w.end] for w in group])
+                emissions = np.concatenate([by_doc[w.doc_index][w.start : w.end] for w in group])
             else:
-                parts = [windows.window_doc(docs[w.doc_index], w, features) for w in group]
-                emissions, transitions = self._to_torch(self.model.predict(parts))
-            is_space, iob = np.concatenate([columns[w.doc_index][w.start : w.end] for w in group]).T
-            arrays = (
-                [w.end - w.start for w in group],
-                is_space > 0,
-                (iob == _BEGIN) | (iob == _INSIDE),
-            )
-            masks = (torch.as_tensor(array, device=emissions.device) for array in arrays)
-            yield group, Batch(emissions, transitions, *masks)
+                pieces = [docs[w.doc_index].as_doc(w.start, w.end) for w in group]
+                emissions, transitions = self._scores(pieces)
+            flags = np.concatenate([docs[w.doc_index].flags[w.start : w.end] for w in group])
+            yield Batch(group, emissions, transitions, flags)
 
-    def _initialize_model(self, get_examples: Callable[[], Iterable[Example]], n_tags: int) -> None:
+    def _lattice(self, batch: Batch, labels: Sequence[str], own: slice = slice(None)) -> Lattice:
+        """The taggings that are possible, under the tags `own`."""
+        scores = batch.emissions[:, own].astype(float)
+        if batch.flags.any():
+            scores[windows.is_taken(batch.flags), 1:] = -math.inf
+            for edge in (tags.BEGIN, tags.LAST, tags.UNIT):
+                scores[batch.flags[:, 0] > 0, edge :: tags.TAGS_PER_TYPE] = -math.inf
+        if self.competing is not None:
+            rivals = self.hierarchy.finest(self.competing)
+            tags.by_type(scores)[:, [label not in rivals for label in labels]] = -math.inf
+        lengths = np.array([window.end - window.start for window in batch.windows])
+        return Lattice(scores, tags.Moves(batch.transitions[own, own]), lengths, labels)
+
+    def _scores(self, docs: list[Doc]) -> tuple[np.ndarray, np.ndarray]:
+        with running_on(self.model.ops):
+            emissions, transitions = self.model.predict(docs)
+            return to_numpy(emissions), to_numpy(transitions)
+
+    def _gradients(self, *arrays: np.ndarray) -> Scores:
+        return tuple(self.model.ops.asarray2f(array) for array in arrays)  # type: ignore
+
+    def _training_docs(self, examples: list[Example]) -> list[Doc]:
+        docs = [example.predicted for example in examples]
+        return docs if listeners(self.model) else [w.as_doc(0, w.length) for w in map(Words, docs)]
+
+    def _initialize_model(
+        self, get_examples: Callable[[], Iterable[Example]], nlp: Language | None, n_tags: int
+    ) -> None:
         filled = (example.predicted for example in get_examples() if len(example.predicted))
         docs = list(islice(filled, 10)) or [Doc(self.vocab, words=["word"])]
         scores = (self.model.ops.alloc2f(0, n_tags), self.model.ops.alloc2f(n_tags, n_tags))
         self.model.initialize(X=docs, Y=scores)
-
-    def _active(self, labels: Sequence[str]) -> list[bool]:
-        chosen = self.active_labels
-        self._check_known("active_labels", chosen or ())
-        return [chosen is None or label in chosen for label in labels]
-
-    def _to_torch(self, scores: Scores) -> tuple[Tensor, Tensor]:
-        device = shim_of(self.model.get_ref("head")).device
-        return xp2torch(scores[0], device=device), xp2torch(scores[1], device=device)
+        if nlp:
+            self.belongs_to(nlp)
+        for _, pipe in nlp.pipeline if nlp else ():
+            if self.name in getattr(pipe, "listening_components", ()):
+                stop_leaks(pipe.model)  # type: ignore[attr-defined]
 
     @staticmethod
-    def _from_torch(d_emissions: Tensor, d_transitions: Tensor) -> Any:
-        return torch2xp(d_emissions.float()), torch2xp(d_transitions.float())
+    def _as_spans(doc: Doc, entities: Iterable[Entity]) -> list[Span]:
+        spans = []
+        for start, end, label, confidence in entities:
+            spans.append(Span(doc, start, end, label))
+            spans[-1]._.confidence = confidence
+        return spans
 
     def _check_known(self, setting: str, labels: Iterable[str]) -> None:
-        if unknown := sorted(set(labels) - set(self.labels)):
-            raise ValueError(f"{setting} names {unknown}, but the types are {list(self.labels)}")
-
-    def _check_version(self, cfg: Any) -> None:
-        version = cfg.get("format_version", FORMAT_VERSION)
-        if version > FORMAT_VERSION:
+        if unknown := sorted(set(labels) - self.known_types):
             raise ValueError(
-                f"'{self.name}' was saved in format version {version}, which is newer than this "
-                f"release reads ({FORMAT_VERSION}). Upgrade spacy-partial-ner."
+                f"{setting} names {unknown}, but the types are {sorted(self.known_types)}"
             )
 
+    def _probe(self) -> str | None:
+        """Tokens that tell tokenizers apart."""
+        return self._own_tokenizer and " ".join(t.text for t in self._own_tokenizer(_PROBE))  # type: ignore[return-value]
 
-def _rounded(setting: Any) -> Any:
-    # srsly's JSON does not give back every float exactly.
-    return json.loads(json.dumps(setting), parse_float=lambda text: round(float(text), 9))
+    def _check_tokens(self, docs: Iterable[Doc]) -> None:
+        """These docs come from another pipeline, which has sourced this component."""
+        for doc in islice(docs, self._checks_left if self._own_tokenizer else 0):
+            self._checks_left -= 1
+            text = doc[:200].text
+            own = {token.text for token in self._own_tokenizer(text)}  # type: ignore[misc]
+            strange = [token.text for token in doc[:200] if token.text not in own]
+            if strange and not doc.has_unknown_spaces:
+                self._warn_of_tokenizer(f"its own would not give the token {strange[0]!r}")
+                self._checks_left = 0
+                return
+
+    def _warn_of_tokenizer(self, evidence: str) -> None:
+        warnings.warn(
+            f"'{self.name}' is in a pipeline with another tokenizer, which changes its entities: "
+            f"{evidence}. `partial-ner merge` joins pipelines and lets each keep its own.",
+            stacklevel=2,
+        )
 
 
 def check_label(label: str) -> None:

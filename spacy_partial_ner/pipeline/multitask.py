@@ -4,23 +4,26 @@ The heads' tag sets lie end to end, so a head is a slice of the emissions and a 
 transitions.
 """
 
-import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from itertools import chain, compress
 from typing import Any
 
-import torch
+import numpy as np
 from spacy.language import Language
+from spacy.tokens import Doc
 from spacy.training import Example, validate_examples, validate_get_examples
 from spacy.vocab import Vocab
-from thinc.api import Model
+from thinc.api import Model, to_numpy
 
 from ..annotation import corpus_name, types_of
-from ..crf import chain, tags
-from ..crf.decoding import Batch, Entity, find_entities
+from ..crf import tags
+from ..crf.decoding import Entity
 from ..ml.models import Scores, resize_tagger
+from . import windows
 from .component import DEFAULT_CONFIG, FACTORY_META, CRFComponent, check_label
-from .loss.supervision import supervise
+from .loss.objective import Objective
+from .loss.supervision import Supervisor
 
 
 class MultitaskNER(CRFComponent):
@@ -45,7 +48,7 @@ class MultitaskNER(CRFComponent):
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return tuple(sorted(set(itertools.chain(*self.label_data.values()))))
+        return tuple(sorted(set(chain(*self.label_data.values()))))
 
     @property
     def head(self) -> str | None:
@@ -75,7 +78,9 @@ class MultitaskNER(CRFComponent):
             for head, old in before.items()
             for tag in range(old.stop - old.start)
         ]
-        resize_tagger(self.model, self._count_tags(), places)
+        resize_tagger(
+            self.model, self._count_tags(), places, None if name in before else after[name].start
+        )
         return 1
 
     def add_label(self, label: str) -> int:
@@ -83,6 +88,12 @@ class MultitaskNER(CRFComponent):
         if self.head is None:
             raise ValueError(f"A type belongs to a head: call add_head(corpus, [{label!r}])")
         return self.add_head(self.head, [label])
+
+    def add_corpora(self, types: Mapping[str, Iterable[str]]) -> None:
+        """Add a head for each corpus on which it is to be fine-tuned. A lone one then predicts."""
+        for name, own in types.items():
+            self.add_head(name, own)
+        self.head = next(iter(types)) if len(types) == 1 else None
 
     def initialize(
         self,
@@ -99,44 +110,48 @@ class MultitaskNER(CRFComponent):
             labels = {name: sorted(found[name]) for name in sorted(found)}
         for name, types in labels.items():
             self.add_head(name, types)
-        self._initialize_model(get_examples, self._count_tags())
+        self._initialize_model(get_examples, nlp, self._count_tags())
 
-    def decode(self, batch: Batch) -> list[list[Entity]]:
-        heads, slices = self.label_data, self._slices()
+    def predict(self, docs: Iterable[Doc]) -> list[list[Entity]]:
+        """Each doc's entities, without changing it."""
+        heads, slices, texts = self.label_data, self._slices(), self._read(docs)
+        self._check_known("active_labels", self.active_labels or ())
         if self.head is not None:
             self._check_head(self.head)
-        opinions = []
-        for name in heads if self.head is None else [self.head]:
-            own = slices[name]
-            part = batch._replace(
-                emissions=batch.emissions[:, own], transitions=batch.transitions[own, own]
-            )
-            opinions.append(find_entities(part, heads[name], self._active(heads[name]), None))
-        return [vote(itertools.chain(*entities)) for entities in zip(*opinions)]
+        found: dict[windows.Window, list[Entity]] = {}
+        for batch in self._batches(texts, windows.cut(texts)):
+            names = heads if self.head is None else [self.head]
+            opinions = [self._lattice(batch, heads[name], slices[name]).best() for name in names]
+            found.update(zip(batch.windows, (vote(chain(*each)) for each in zip(*opinions))))
+        wanted = self.labels if self.active_labels is None else self.active_labels
+        return [
+            words.in_doc([entity for entity in entities if entity.label in wanted])
+            for words, entities in zip(texts, windows.join_all(len(texts), found))
+        ]
 
     def get_loss(self, examples: Iterable[Example], scores: Scores) -> tuple[float, Any]:
+        """The summed loss of each example under its corpus's head, and the gradients."""
         examples = list(examples)
         validate_examples(examples, "MultitaskNER.get_loss")
-        emissions, transitions = self._to_torch(scores)
-        d_emissions, d_transitions = torch.zeros_like(emissions), torch.zeros_like(transitions)
+        emissions, transitions = map(to_numpy, scores)
+        d_emissions, d_transitions = np.zeros_like(emissions), np.zeros_like(transitions)
         names = [corpus_name(example.reference) for example in examples]
-        lengths = torch.tensor([len(example) for example in examples], device=emissions.device)
+        lengths = list(map(len, examples))
+        if sum(lengths) > len(emissions):
+            lengths = [windows.Words(example.predicted).length for example in examples]
         heads, slices, total = self.label_data, self._slices(), 0.0
         for name in dict.fromkeys(names):
             self._check_head(name)
             chosen, own = [other == name for other in names], slices[name]
-            tokens = torch.tensor(chosen, device=emissions.device).repeat_interleave(lengths)
-            supervision = supervise(
-                list(itertools.compress(examples, chosen)), heads[name], emissions.device
+            tokens = np.repeat(chosen, lengths)
+            result = Objective(Supervisor(heads[name]))(
+                list(compress(examples, chosen)), emissions[tokens, own], transitions[own, own]
             )
-            losses, d_own, d_transitions[own, own] = chain.loss_and_gradients(
-                *supervision.scores(emissions[tokens, own], 0.0, 0.0),
-                tags.forbid_illegal(transitions[own, own]),
-                supervision.lengths,
-            )
-            d_emissions[tokens, own] = d_own.float()
-            total += float(losses.sum())
-        return total, self._from_torch(d_emissions, d_transitions)
+            if result.mentions:
+                raise ValueError(f"{name} is incomplete: give its share, or use unified_ner")
+            loss, d_emissions[tokens, own], d_transitions[own, own], _ = result
+            total += loss
+        return total, self._gradients(d_emissions, d_transitions)
 
     def _slices(self) -> dict[str, slice]:
         slices, start = {}, 0
@@ -179,4 +194,4 @@ def make_multitask_ner(
 ) -> MultitaskNER:
     return MultitaskNER(
         nlp.vocab, model, name, scorer=scorer, head=head, active_labels=active_labels
-    )
+    ).belongs_to(nlp)

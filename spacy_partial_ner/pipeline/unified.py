@@ -1,31 +1,38 @@
 """`unified_ner`: one CRF over every type, trained on partly annotated documents."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example, validate_examples, validate_get_examples
 from spacy.vocab import Vocab
-from thinc.api import Model
+from thinc.api import Model, Optimizer, set_dropout_rate, to_numpy
 
-from ..annotation import DECLARATION, types_of
+from ..annotation import DECLARATION, set_scored_spans, types_of
 from ..crf import tags
-from ..crf.decoding import Batch, Entity, find_entities, without_overlaps
-from ..ml.models import Scores, resize_tagger
-from . import windows
+from ..crf.decoding import Entity
+from ..ml.models import Scores, divide_types, listeners, resize_tagger
+from . import choosing, windows
+from .choosing import Chooser, Prediction, Threshold
 from .component import DEFAULT_CONFIG, FACTORY_META, CRFComponent, check_label
-from .loss.objective import Objective
+from .loss.objective import Objective, rehearsal_loss
 from .loss.selection import RULES
+from .loss.shares import ShareEstimator
+from .loss.supervision import Supervisor
+from .subtypes import SUBTYPES, Children, Subtypes
 
-Threshold = float | dict[str, float] | None
-# What a type gets when thresholds are given by type and it is left out.
-_DEFAULT_THRESHOLD = 0.5
+# `spans_key` gets the spans likelier than this.
+LIKELY = 0.05
 
 
 class UnifiedNER(CRFComponent):
+    _estimator: ShareEstimator | None = None
+    # `nlp.resume_training` puts a copy of the model here.
+    _rehearsal_model: Model | None = None
+
     def __init__(
         self,
         vocab: Vocab,
@@ -39,6 +46,9 @@ class UnifiedNER(CRFComponent):
         active_labels: list[str] | None = None,
         bag_size: int = 1,
         selection: str = "stratified",
+        context: bool = False,
+        spans_key: str | None = None,
+        subtypes: Children | None = None,
     ):
         if not 0 <= gold_discount <= partition_discount <= 1:
             raise ValueError(
@@ -51,7 +61,7 @@ class UnifiedNER(CRFComponent):
                 f"bag_size must be 1 or more and selection one of {RULES}, "
                 f"got {bag_size} and {selection!r}"
             )
-        _check_threshold(threshold)
+        choosing.check_threshold(threshold)
         super().__init__(
             vocab,
             model,
@@ -63,12 +73,16 @@ class UnifiedNER(CRFComponent):
             active_labels=active_labels,
             bag_size=bag_size,
             selection=selection,
+            context=context,
+            spans_key=spans_key,
+            subtypes=Subtypes(subtypes).children or None,
         )
         self.cfg["labels"] = []
         self._saw_declared: bool | None = None
 
     @property
     def labels(self) -> tuple[str, ...]:
+        """The types that it tells apart: of a type with subtypes, the finest."""
         return tuple(self.cfg["labels"])
 
     @property
@@ -82,19 +96,64 @@ class UnifiedNER(CRFComponent):
 
     @threshold.setter
     def threshold(self, value: Threshold) -> None:
-        _check_threshold(value)
+        choosing.check_threshold(value)
         if isinstance(value, Mapping) and self.labels:
             self._check_known("threshold", value)
         self.cfg["threshold"] = value
 
+    @property
+    def context(self) -> bool:
+        """Whether a span's probability draws on the rest of its document."""
+        return self._setting("context")
+
+    @context.setter
+    def context(self, value: bool) -> None:
+        self.cfg["context"] = bool(value)
+
+    @property
+    def spans_key(self) -> str | None:
+        """The group of `doc.spans` that gets every likely span; None for none."""
+        return self._setting("spans_key")
+
+    @spans_key.setter
+    def spans_key(self, key: str | None) -> None:
+        self.cfg["spans_key"] = key
+
+    @property
+    def subtypes(self) -> dict[str, list[str]]:
+        """Each parent's subtypes. Setting it divides a type that the model has into them."""
+        return self._setting("subtypes") or {}
+
+    @subtypes.setter
+    def subtypes(self, children: Children | None) -> None:
+        hierarchy, old = Subtypes(children), self.labels
+        self.cfg["subtypes"] = hierarchy.children or None
+        if (finest := hierarchy.finest(old)) != list(old):
+            # Each subtype starts as a copy of its parent.
+            sources = [old.index(hierarchy.among(label, old) or label) for label in finest]
+            divide_types(self.model, sources)
+            self.cfg["labels"] = finest
+            for label in finest:
+                self.vocab.strings.add(label)
+
     def add_label(self, label: str) -> int:
+        """Add a type, or a parent's subtypes, leaving predictions as they were. 0 if not new."""
         check_label(label)
-        if label in self.labels:
-            return 0
-        self.cfg["labels"].append(label)
-        self.vocab.strings.add(label)
-        resize_tagger(self.model, tags.count_tags(len(self.labels)))
-        return 1
+        new = [kind for kind in self.hierarchy.finest([label]) if kind not in self.labels]
+        if new:
+            self.cfg["labels"] = [*self.labels, *new]
+            for kind in new:
+                self.vocab.strings.add(kind)
+            resize_tagger(self.model, tags.count_tags(len(self.labels)))
+        return int(bool(new))
+
+    def add_corpora(self, types: Mapping[str, Iterable[str]]) -> None:
+        """Make room for the types of some corpora, by name, on which it is to be fine-tuned."""
+        for own in types.values():
+            for label in own:
+                self.add_label(label)
+        self._saw_declared = self._estimator = None
+        self.cfg.pop("shares", None)
 
     def initialize(
         self,
@@ -103,48 +162,103 @@ class UnifiedNER(CRFComponent):
         nlp: Language | None = None,
         labels: list[str] | None = None,
     ) -> None:
+        """Give it new weights, for `labels` or else the types that the examples have."""
         validate_get_examples(get_examples, "UnifiedNER.initialize")
         if labels is None:
             labels = sorted(types_of(example.reference for example in get_examples()))
-        for label in labels:
-            self.add_label(label)
-        self._saw_declared = None
-        self._initialize_model(get_examples, tags.count_tags(len(self.labels)))
+        self.add_corpora({"": labels})
+        self._initialize_model(get_examples, nlp, tags.count_tags(len(self.labels)))
 
-    def decode(self, batch: Batch) -> list[list[Entity]]:
-        labels, threshold = self.labels, self.threshold
-        if threshold is None:
-            return find_entities(batch, labels, self._active(labels), None)
-        if isinstance(threshold, Mapping):
-            self._check_known("threshold", threshold)
-            floors = [threshold.get(label, _DEFAULT_THRESHOLD) for label in labels]
-        else:
-            floors = [threshold] * len(labels)
-        found = find_entities(batch, labels, self._active(labels), floors)
-        return [without_overlaps(entities) for entities in found]
+    def predict(self, docs: Iterable[Doc]) -> list[Prediction]:
+        """Each doc's entities, without changing it."""
+        return self._predict(docs, LIKELY if self.spans_key else None)
 
     def predict_with_spans(
         self, docs: list[Doc], floor: float
     ) -> list[tuple[list[Entity], list[Entity]]]:
         """For each doc its entities, and all spans likelier than `floor`, overlaps included."""
-        labels = self.labels
-        likely = partial(
-            find_entities, labels=labels, active=self._active(labels), floors=[floor] * len(labels)
-        )
-        best, candidates = self.decode_windows(docs, self.decode, likely)
-        spans: list[list[Entity]] = [[] for _ in docs]
-        for window, found in candidates:
-            spans[window.doc_index] += [span for span in found if span.start >= window.core_start]
-        return list(zip(windows.join_all(len(docs), best), spans))
+        return [(list(found), found.spans) for found in self._predict(docs, floor)]
+
+    def set_annotations(self, docs: Iterable[Doc], scores: Sequence[list[Entity]]) -> None:
+        docs = list(docs)
+        for doc, found in zip(docs, scores):
+            if self.subtypes:
+                doc.user_data[SUBTYPES] = self.subtypes
+            if self.spans_key:
+                set_scored_spans(doc, self.spans_key, getattr(found, "spans", found))
+        super().set_annotations(docs, scores)
 
     def get_loss(self, examples: Iterable[Example], scores: Scores) -> tuple[float, Any]:
+        """The summed loss, and its gradients by the emissions and by the transitions."""
         examples = list(examples)
         validate_examples(examples, "UnifiedNER.get_loss")
         self._check_declarations(examples)
-        settings = ("gold_discount", "partition_discount", "bag_size", "selection")
-        objective = Objective(self.labels, *(self.cfg[name] for name in settings))
-        loss, *gradients = objective(examples, *self._to_torch(scores))
-        return loss, self._from_torch(*gradients)
+        objective = Objective(self.supervisor, self.cfg["bag_size"], self.cfg["selection"])
+        result = objective(examples, *map(to_numpy, scores))
+        for corpus, counts in result.mentions.items():
+            self._estimator = self._estimator or ShareEstimator()
+            if share := self._estimator.update(corpus, *counts.tolist()):
+                self.cfg["shares"] = {**self.shares, corpus: share}
+        return result.loss, self._gradients(result.d_emissions, result.d_transitions)
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """For each incomplete corpus that declared no share, the one that training estimated."""
+        return self.cfg.get("shares", {})
+
+    @property
+    def supervisor(self) -> Supervisor:
+        discounts = self.cfg["gold_discount"], self.cfg["partition_discount"]
+        return Supervisor(self.labels, *discounts, self.hierarchy, self.shares)
+
+    def rehearse(
+        self,
+        examples: Iterable[Example],
+        *,
+        drop: float = 0.0,
+        sgd: Optimizer | None = None,
+        losses: dict[str, float] | None = None,
+        **settings: Any,
+    ) -> dict[str, float]:
+        """Learn to tag raw text as the model did at `nlp.resume_training()`, by KL divergence.
+
+        Types that were added since then are neither rewarded nor punished.
+        """
+        if self._rehearsal_model is None or listeners(self.model):
+            raise ValueError(
+                f"To rehearse, '{self.name}' needs an encoder of its own, and a call of "
+                "nlp.resume_training() to remember the model as it was."
+            )
+        losses = {} if losses is None else losses
+        docs = self._training_docs(list(examples))
+        if any(lengths := np.array([len(doc) for doc in docs])):
+            scores, backprop = set_dropout_rate(self.model, drop).begin_update(docs)
+            before = self._rehearsal_model.predict(docs)
+            current, old = ([to_numpy(array) for array in each] for each in (scores, before))
+            value, *gradients = rehearsal_loss(current, old, lengths)
+            backprop(self._gradients(*gradients))
+            losses[self.name] = losses.get(self.name, 0.0) + value
+            if sgd:
+                self.finish_update(sgd)
+        return losses
+
+    def _predict(self, docs: Iterable[Doc], floor: float | None) -> list[Prediction]:
+        if self.active_labels or isinstance(self.threshold, Mapping):
+            # A config can name any type, since it is read before the labels are.
+            self.active_labels, self.threshold = self.active_labels, self.threshold
+        settings = self.threshold, self.active_labels, self.hierarchy, self.context
+        chooser, texts = Chooser(self.labels, *settings, floor), self._read(docs)
+        cuts, paths = windows.cut(texts), dict[windows.Window, list[Entity]]()
+        spans: list[list[Entity]] = [[] for _ in texts]
+        for batch in self._batches(texts, cuts):
+            lattice = self._lattice(batch, self.labels)
+            if chooser.by_path:
+                paths.update(zip(batch.windows, lattice.best()))
+            if chooser.lowest < 1:
+                for window, found in zip(batch.windows, lattice.likely(chooser.lowest)):
+                    own = windows.in_core(window, found)
+                    spans[window.doc_index] += [s for s in own if s.start >= window.core_start]
+        return list(map(chooser, texts, windows.join_all(len(texts), paths), spans))
 
     def _check_declarations(self, examples: list[Example]) -> None:
         seen = {DECLARATION in example.reference.spans for example in examples if len(example)}
@@ -175,6 +289,9 @@ class UnifiedNER(CRFComponent):
         "threshold": None,
         "bag_size": 1,
         "selection": "stratified",
+        "context": False,
+        "spans_key": None,
+        "subtypes": None,
     },
     **FACTORY_META,
 )
@@ -189,6 +306,9 @@ def make_unified_ner(
     active_labels: list[str] | None,
     bag_size: int,
     selection: str,
+    context: bool = False,
+    spans_key: str | None = None,
+    subtypes: dict[str, list[str]] | None = None,
 ) -> UnifiedNER:
     return UnifiedNER(
         nlp.vocab,
@@ -201,10 +321,7 @@ def make_unified_ner(
         active_labels=active_labels,
         bag_size=bag_size,
         selection=selection,
-    )
-
-
-def _check_threshold(threshold: Threshold) -> None:
-    values = threshold.values() if isinstance(threshold, Mapping) else [threshold]
-    if threshold is not None and not all(value is not None and 0 < value <= 1 for value in values):
-        raise ValueError(f"A threshold is a probability above 0 and at most 1, got {threshold}")
+        context=context,
+        spans_key=spans_key,
+        subtypes=subtypes,
+    ).belongs_to(nlp)

@@ -1,12 +1,17 @@
-"""Cut long documents into overlapping windows, and join the entities found in them."""
+"""What the network reads of a doc: its words, in sentences or overlapping windows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from spacy.attrs import ENT_IOB, IS_SPACE, LOWER, ORTH, SENT_START
 from spacy.tokens import Doc
 
+from ..annotation import GIVEN_SENTENCES
 from ..crf.decoding import Entity
+from .loss.alignment import BEGIN, INSIDE
 
 CORE_TOKENS = 512
 MARGIN_TOKENS = 64
@@ -14,8 +19,70 @@ MARGIN_TOKENS = 64
 _FEATURES: list[int | str] = ["ORTH", "SPACY", "NORM", "TAG", "POS", "LEMMA", "MORPH"]
 
 
+class Words:
+    """A doc's tokens, less its white space unless the model `reads_spaces`. Places count these."""
+
+    def __init__(self, doc: Doc, reads_spaces: bool = False):
+        self.doc, self.tokens = doc, None
+        # Whether each is white space, and its ENT_IOB.
+        self.flags = doc.to_array([IS_SPACE, ENT_IOB]).reshape(-1, 2)
+        if not reads_spaces and self.flags[:, 0].any():
+            (self.tokens,) = (self.flags[:, 0] == 0).nonzero()
+            self.flags = self.flags[self.tokens]
+        self.length = len(self.flags)
+
+    def column(self, attribute: int) -> np.ndarray:
+        values = self.doc.to_array(attribute)
+        return values if self.tokens is None else values[self.tokens]
+
+    def texts(self) -> list[str]:
+        keys, strings = self.column(ORTH).tolist(), self.doc.vocab.strings
+        return list(map({key: strings[key] for key in set(keys)}.__getitem__, keys))
+
+    def sentence_edges(self) -> list[int]:
+        if not self.doc.user_data.get(GIVEN_SENTENCES):
+            return [0, self.length]
+        (starts,) = (self.doc.to_array(SENT_START) == 1).nonzero()
+        starts = starts if self.tokens is None else self.tokens.searchsorted(starts)
+        return [0, *starts.tolist(), self.length]
+
+    def as_doc(self, start: int, end: int) -> Doc:
+        if end - start == len(self.doc):
+            return self.doc
+        # Span.as_doc reads the whole parent on every call, which is quadratic over all windows.
+        rows = self._features[start:end]
+        part = Doc(self.doc.vocab, words=rows[:, 0], spaces=rows[:, 1].tolist())  # type: ignore[arg-type]
+        return part.from_array(_FEATURES, rows) if self._is_annotated else part  # type: ignore[arg-type]
+
+    def in_doc(self, entities: list[Entity]) -> list[Entity]:
+        """`entities`, counted in the doc's own tokens."""
+        if (places := self.tokens) is None:
+            return entities
+        return [Entity(int(places[e.start]), int(places[e.end - 1]) + 1, *e[2:]) for e in entities]
+
+    @cached_property
+    def _features(self) -> np.ndarray:
+        rows = self.doc.to_array(_FEATURES)
+        if self.tokens is None:
+            return rows
+        rows = rows[self.tokens]
+        rows[:-1, 1] |= np.diff(self.tokens) > 1
+        return rows
+
+    @cached_property
+    def _is_annotated(self) -> bool:
+        """Whether a token has more than its text says. Tokenizer exceptions set NORM."""
+        rows = self._features
+        return bool(rows[:, 3:].any() or (rows[:, 2] != self.column(LOWER)).any())
+
+
+def is_taken(flags: np.ndarray) -> np.ndarray:
+    """Which tokens are blocked, or part of an entity that was set upstream."""
+    return (flags[:, 1] == BEGIN) | (flags[:, 1] == INSIDE)
+
+
 class Window(NamedTuple):
-    """Tokens [start, end) of a doc, answerable for those in [core_start, core_end)."""
+    """Words [start, end) of a doc, answerable for those in [core_start, core_end)."""
 
     doc_index: int
     start: int
@@ -24,18 +91,14 @@ class Window(NamedTuple):
     core_end: int
 
 
-Found = list[tuple[Window, list[Entity]]]
-
-
-def cut(docs: Sequence[Doc]) -> list[Window]:
+def cut(docs: Sequence[Words]) -> list[Window]:
     windows = []
-    for index, doc in enumerate(docs):
-        length = len(doc)
-        for core in range(0, length, CORE_TOKENS):
-            start, core_end = max(core - MARGIN_TOKENS, 0), min(core + CORE_TOKENS, length)
-            windows.append(
-                Window(index, start, min(core_end + MARGIN_TOKENS, length), core, core_end)
-            )
+    for index, words in enumerate(docs):
+        for first, stop in pairwise(words.sentence_edges()):
+            for core in range(first, stop, CORE_TOKENS):
+                start, core_end = max(core - MARGIN_TOKENS, first), min(core + CORE_TOKENS, stop)
+                end = min(core_end + MARGIN_TOKENS, stop)
+                windows.append(Window(index, start, end, core, core_end))
     return windows
 
 
@@ -51,18 +114,6 @@ def similar_lengths(windows: Sequence[Window], max_tokens: int) -> Iterator[list
         yield group
 
 
-def window_doc(doc: Doc, window: Window, features: dict[int, np.ndarray]) -> Doc:
-    """The window as a Doc of its own. `features` keeps each long doc's array between calls."""
-    if window.end - window.start == len(doc):
-        return doc
-    # Span.as_doc reads the whole parent on every call, which is quadratic over all windows.
-    if window.doc_index not in features:
-        features[window.doc_index] = doc.to_array(_FEATURES)
-    rows = features[window.doc_index][window.start : window.end]
-    part = Doc(doc.vocab, words=rows[:, 0], spaces=rows[:, 1].tolist())  # type: ignore[arg-type]
-    return part.from_array(_FEATURES, rows)  # type: ignore[arg-type]
-
-
 def in_core(window: Window, entities: Iterable[Entity]) -> list[Entity]:
     """The entities that reach into the window's core, counted from the start of the doc."""
     if window.start:
@@ -71,10 +122,11 @@ def in_core(window: Window, entities: Iterable[Entity]) -> list[Entity]:
     return [e for e in entities if e.start < window.core_end and e.end > window.core_start]
 
 
-def join_all(n_docs: int, found: Found) -> list[list[Entity]]:
+def join_all(n_docs: int, found: Mapping[Window, list[Entity]]) -> list[list[Entity]]:
+    """Each doc's entities, from those found in its windows."""
     entities: list[list[Entity]] = [[] for _ in range(n_docs)]
-    for window, following in found:
-        join(entities[window.doc_index], following)
+    for window in sorted(filter(found.get, found)):
+        join(entities[window.doc_index], in_core(window, found[window]))
     return entities
 
 

@@ -1,99 +1,121 @@
-"""Run spaCy's training loop, with checkpoints that a kill cannot leave half written."""
+"""Run spaCy's training loop, with checkpoints. Its own `train` deletes the earlier model before
+it starts, and cannot go on from where it stopped."""
 
-import os
+import random
 import sys
-import tempfile
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
 from typing import Any
 
+import numpy as np
+import torch
 from spacy.language import Language
 from spacy.schemas import ConfigSchemaTraining
-from spacy.training import loop
-from spacy.util import registry, resolve_dot_names
-from thinc.api import fix_random_seed
+from spacy.training import Example, loop
+from spacy.util import registry
+from thinc.api import fix_random_seed, get_current_ops, set_current_ops, set_gpu_allocator
 
-from ..files import replacing
-
-
-def fit(nlp: Language, on_best: Callable[[Language], None]) -> dict[str, Any]:
-    """Train an initialised pipeline as its config says, and return the best dev scores.
-
-    `on_best` is called with the pipeline whenever those improve. spaCy's own `train` deletes the
-    earlier model before it starts, and `model-best` each time before it copies the next one.
-    """
-    config = nlp.config.interpolate()
-    settings = registry.resolve(config["training"], schema=ConfigSchemaTraining)  # type: ignore[arg-type]
-    if settings["seed"] is not None:
-        fix_random_seed(settings["seed"])
-    train, dev = resolve_dot_names(config, [settings["train_corpus"], settings["dev_corpus"]])
-    dev_examples = list(dev(nlp))
-    optimizer, frozen = settings["optimizer"], settings["frozen_components"]
-    evaluate = loop.create_evaluation_callback(
-        nlp, lambda _: dev_examples, settings["score_weights"]
-    )
-    steps = loop.train_while_improving(
-        nlp,
-        optimizer,
-        loop.create_train_batches(nlp, train, settings["batcher"], settings["max_epochs"]),
-        evaluate,
-        exclude=frozen,
-        **{key: settings[key] for key in _LOOP_SETTINGS},
-    )
-    before_to_disk = loop.create_before_to_disk_callback(settings["before_to_disk"])
-    with nlp.select_pipes(disable=frozen):
-        log, finish_log = settings["logger"](nlp, sys.stdout, sys.stderr)
-    best: dict[str, Any] = {}
-
-    def consider(info: dict[str, Any]) -> None:
-        if not best or info["score"] >= best["score"]:
-            best.update(info)
-            loop.update_meta(settings, nlp, info)
-            with nlp.use_params(optimizer.averages):
-                on_best(before_to_disk(nlp))
-
-    try:
-        for _, info, evaluated in steps:
-            # The model after one step is no reason to replace an earlier run's.
-            if evaluated is not None and info["step"]:
-                consider(info)
-            log(None if evaluated is None else info)
-        if evaluated is None or not best:
-            with nlp.use_params(optimizer.averages):
-                info["score"], info["other_scores"] = evaluate()
-            consider(info)
-            log(info)
-    finally:
-        finish_log()
-    return best["other_scores"]
-
+from ..data.reader import as_example
+from ..data.splitting import Piece
+from ..ml.shim import stop_leaks
+from .checkpoints import Checkpoint, load_weights, weights_of
 
 _LOOP_SETTINGS = (
     "dropout",
     "accumulate_gradient",
     "patience",
-    "max_steps",
     "eval_frequency",
     "annotating_components",
     "before_update",
 )
 
 
-class Checkpoint:
-    """Saves a pipeline to one folder again and again, leaving it loadable at every moment."""
+@contextmanager
+def own_state() -> Iterator[None]:
+    """spaCy seeds the global generators and sets the device. This gives the caller's back."""
+    python, numpy, ops = random.getstate(), np.random.get_state(), get_current_ops()
+    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
+    try:
+        with torch.random.fork_rng(gpus):
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
+        set_current_ops(ops)
 
-    def __init__(self, path: Path):
-        self.path = path
-        self.is_saved = False
 
-    def __call__(self, nlp: Language) -> None:
-        if not self.is_saved:
-            with replacing(self.path) as scratch:
-                nlp.to_disk(scratch)
-            self.is_saved = True
-            return
-        # Only weights and scores change from here on, and the vectors can be large.
-        with tempfile.TemporaryDirectory(prefix=".checkpoint.", dir=self.path.parent) as folder:
-            nlp.to_disk(folder, exclude=["vocab"])
-            for file in filter(Path.is_file, list(Path(folder).rglob("*"))):
-                os.replace(file, self.path / file.relative_to(folder))
+def fit(
+    nlp: Language,
+    training: Sequence[Piece | Example],
+    dev: Sequence[Example],
+    checkpoint: Checkpoint,
+    on_best: Callable[[], None],
+    resume: bool = False,
+) -> dict[str, Any]:
+    """Train an initialised pipeline as its config says. It is left with the weights that scored
+    best on `dev`, and those scores are returned. `on_best` is called whenever they improve."""
+    settings = registry.resolve(nlp.config.interpolate()["training"], schema=ConfigSchemaTraining)  # type: ignore[arg-type]
+    optimizer, frozen = settings["optimizer"], settings["frozen_components"]
+    if settings["seed"] is not None:
+        fix_random_seed(settings["seed"])
+    if settings["gpu_allocator"] and get_current_ops().name == "cupy":
+        set_gpu_allocator(settings["gpu_allocator"])
+    for _, pipe in nlp.pipeline:
+        if getattr(pipe, "listening_components", None):
+            stop_leaks(pipe.model)  # type: ignore[attr-defined]
+    corpus: Any = lambda _: training  # noqa: E731
+    epochs = max(settings["max_epochs"], 0)
+    batches = loop.create_train_batches(nlp, corpus, settings["batcher"], epochs)
+    if resume:
+        checkpoint.restore(nlp, optimizer)
+        # The batches are drawn again as far as they went. An empty one stands for the last.
+        epoch, _ = next(islice(batches, checkpoint.step, None))
+        batches = chain([(epoch, [])], batches)
+    first = checkpoint.step
+    evaluate = loop.create_evaluation_callback(nlp, lambda _: dev, settings["score_weights"])
+    steps = loop.train_while_improving(
+        nlp,
+        optimizer,
+        ((epoch, [_example(item, nlp) for item in batch]) for epoch, batch in batches),
+        evaluate,
+        exclude=frozen,
+        max_steps=0,
+        **{key: settings[key] for key in _LOOP_SETTINGS},
+    )
+    with nlp.select_pipes(disable=frozen):
+        log, finish_log = settings["logger"](nlp, sys.stdout, sys.stderr)
+
+    def consider(info: dict[str, Any]) -> None:
+        if not checkpoint.best or info["score"] >= checkpoint.best["score"]:
+            checkpoint.best = {key: info[key] for key in ("score", "other_scores", "losses")}
+            loop.update_meta(settings, nlp, info)
+            with nlp.use_params(optimizer.averages):
+                checkpoint.best_weights = weights_of(nlp)
+                on_best()
+
+    try:
+        for _, info, evaluated in steps:
+            info["step"] += first
+            # The model after one step is not worth keeping.
+            if evaluated is not None and info["step"] > first:
+                consider(info)
+                checkpoint.step = info["step"]
+                checkpoint.save(nlp, optimizer)
+            log(None if evaluated is None else info)
+            if 0 < settings["max_steps"] <= info["step"]:
+                break
+        if evaluated is None or not checkpoint.best:
+            with nlp.use_params(optimizer.averages):
+                info["score"], info["other_scores"] = evaluate()
+            consider(info)
+            log(info)
+    finally:
+        finish_log()
+    load_weights(nlp, checkpoint.best_weights)
+    loop.update_meta(settings, nlp, checkpoint.best)
+    return checkpoint.best["other_scores"]
+
+
+def _example(item: Piece | Example, nlp: Language) -> Example:
+    return as_example(item, nlp.vocab) if isinstance(item, Piece) else item

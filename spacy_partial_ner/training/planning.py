@@ -1,59 +1,58 @@
-"""Fill in a preset's config for some data: its paths, weights, and number of steps."""
+"""Fill in a preset's config for some data: its weights, and its number of steps."""
 
+import logging
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from spacy.language import DEFAULT_CONFIG
-from spacy.util import load_config_from_str
+from spacy.language import DEFAULT_CONFIG, Language
+from spacy.util import load_config_from_str, registry
 from thinc.api import Config
 
+from ..data.batching import weight_key
 from ..data.corpus import blank
-from ..data.tokenizer import has_segmenter
-from ..files import PathLike
+from ..pipeline.tokenizer import has_segmenter
+from .options import TrainOptions as TrainOptions
 
-# Each preset's config, and the epochs that it gets unless told otherwise.
+logger = logging.getLogger("spacy_partial_ner")
+
+
+class Preset(NamedTuple):
+    file: str
+    epochs: int
+    # Whether dev data chooses the thresholds and context. The papers' models stay as published.
+    is_tuned: bool
+
+
 PRESETS = {
-    "paper": ("unified.cfg", 10),
-    "fast": ("fast.cfg", 15),
-    "transformer": ("transformer.cfg", 5),
-    "multitask": ("multitask.cfg", 10),
-    "nite": ("nite.cfg", 10),
+    None: Preset("unified.cfg", 10, True),
+    "paper": Preset("unified.cfg", 10, False),
+    "fast": Preset("fast.cfg", 15, True),
+    "transformer": Preset("transformer.cfg", 5, True),
+    "multitask": Preset("multitask.cfg", 10, False),
+    "nite": Preset("nite.cfg", 10, False),
 }
 _MIN_STEPS, _MAX_STEPS, _EVALUATIONS = 200, 20_000, 10
-_CORPUS_VECTORS = {"@callbacks": "spacy_partial_ner.CorpusVectors.v1", "width": 100, "epochs": 5}
+_LEAST = {"max_steps": 0, "eval_frequency": 1, "patience": 0, "max_epochs": -1}
 
 
-@dataclass(frozen=True, kw_only=True)
-class TrainOptions:
-    """How to train. `preset` is a name or a config file, and `overrides` are spaCy's."""
-
-    preset: str | None = None
-    vectors: str | None = None
-    corpus_vectors: bool = False
-    encoder: str | None = None
-    lang: str | None = None
-    gpu_id: int = -1
-    epochs: float | None = None
-    weights: Mapping[str, float] = field(default_factory=dict)
-    balance: bool = False
-    ensemble: Sequence[PathLike] = ()
-    tune_thresholds: bool = False
-    overrides: Mapping[str, Any] = field(default_factory=dict)
+def preset_of(options: TrainOptions) -> Preset:
+    """A config file is taken at its word, as the paper's is."""
+    return PRESETS.get(options.preset or None, PRESETS["paper"])
 
 
 def configure(options: TrainOptions) -> Config:
-    preset = options.preset or "paper"
+    preset = options.preset or None
     if preset in PRESETS:
-        text = files("spacy_partial_ner.configs").joinpath(PRESETS[preset][0]).read_text("utf-8")
-    elif Path(preset).is_file():
-        text = Path(preset).read_text("utf-8")
+        text = files("spacy_partial_ner.configs").joinpath(PRESETS[preset].file).read_text("utf-8")
+    elif Path(str(preset)).is_file():
+        text = Path(str(preset)).read_text("utf-8-sig")
     else:
-        raise ValueError(f"The preset {preset!r} is neither a file nor one of {', '.join(PRESETS)}")
+        names = ", ".join(filter(None, PRESETS))
+        raise ValueError(f"The preset {preset!r} is neither a file nor one of {names}")
     if "spacy-transformers." in text and not find_spec("spacy_transformers"):
         raise ValueError(f'The preset {preset!r} needs the extra: pip install ".[transformers]"')
     # Filled first, so that a setting which the file leaves at its default can be overridden.
@@ -61,14 +60,24 @@ def configure(options: TrainOptions) -> Config:
     if options.encoder and "encoder" not in filled["paths"]:
         raise ValueError("--encoder needs --preset transformer")
     if options.corpus_vectors:
-        filled["initialize"]["before_init"] = dict(_CORPUS_VECTORS)
+        filled["initialize"]["before_init"] = {"@callbacks": "spacy_partial_ner.CorpusVectors.v1"}
     flags = {
         "nlp.lang": options.lang,
         "paths.vectors": options.vectors,
         "paths.encoder": options.encoder,
     }
-    overrides = {key: value for key, value in flags.items() if value} | dict(options.overrides)
-    config = load_config_from_str(filled.to_str(interpolate=False), overrides=overrides)
+    given = {key: str(value) for key, value in flags.items() if value}
+    if odd := [value for value in given.values() if not fits_config(value)]:
+        raise ValueError(
+            f"A spaCy config cannot hold the $ in {odd[0]}. Give a link by another name."
+        )
+    config = load_config_from_str(
+        filled.to_str(interpolate=False), overrides=given | dict(options.overrides)
+    )
+    for key, least in _LEAST.items():
+        value = config.interpolate()["training"][key]
+        if type(value) is not int or value < least:
+            raise ValueError(f"--training.{key} is a whole number from {least} up, got {value!r}")
     own = blank(config["nlp"]["lang"])
     if has_segmenter(own):
         config["nlp"]["tokenizer"] = own.config["nlp"]["tokenizer"]
@@ -79,6 +88,24 @@ def configure(options: TrainOptions) -> Config:
         # That rule wants random bags, and sorting would fill a batch with sentences of one length.
         batcher["buffer"] = batcher["sentences"]
     return config
+
+
+def reading_pipeline(options: TrainOptions) -> Language:
+    """A blank pipeline with the tokenizer that training will use."""
+    settings = configure(options).interpolate()["nlp"]
+    nlp = blank(settings["lang"])
+    if not has_segmenter(nlp):
+        nlp.tokenizer = registry.resolve({"it": settings["tokenizer"]})["it"](nlp)
+    return nlp
+
+
+def fits_config(value: Any) -> bool:
+    """Whether users' text comes back from a config as it went in. There is no escape for `$`."""
+    try:
+        text = Config({"section": {"key": value}}).to_str(interpolate=False)
+        return "$" not in text and Config().from_str(text)["section"]["key"] == value
+    except Exception:
+        return False
 
 
 def plan(config: Config, lengths: Mapping[str, list[int]], options: TrainOptions) -> None:
@@ -93,7 +120,7 @@ def plan(config: Config, lengths: Mapping[str, list[int]], options: TrainOptions
     if not any(weights.values()) or not all(0 <= w < math.inf for w in weights.values()):
         raise ValueError(f"Weights are numbers from 0 up, and not all 0; got {weights}")
     if options.weights or options.balance:
-        batcher["weights"] = weights
+        batcher["weights"] = {weight_key(name): weight for name, weight in weights.items()}
     if "training.max_steps" not in overrides:
         if batcher.get("sentences"):
             per_epoch = sum(len(lengths[n]) * weights[n] for n in sizes) / batcher["sentences"]
@@ -103,8 +130,7 @@ def plan(config: Config, lengths: Mapping[str, list[int]], options: TrainOptions
         if epochs:
             steps = math.ceil(per_epoch) * epochs
         else:
-            steps = per_epoch * PRESETS.get(options.preset or "", PRESETS["paper"])[1]
-            steps = min(max(steps, _MIN_STEPS), _MAX_STEPS)
+            steps = min(max(per_epoch * preset_of(options).epochs, _MIN_STEPS), _MAX_STEPS)
         settings["max_steps"] = _EVALUATIONS * math.ceil(steps / _EVALUATIONS)
     schedule = settings["optimizer"].get("learn_rate")
     is_free = "training.optimizer.learn_rate.total_steps" not in overrides and settings["max_steps"]
@@ -114,3 +140,7 @@ def plan(config: Config, lengths: Mapping[str, list[int]], options: TrainOptions
         settings["eval_frequency"] = math.ceil(settings["max_steps"] / _EVALUATIONS)
     if "training.patience" not in overrides:
         settings["patience"] = 0
+    if not (settings["max_steps"] or settings["patience"] or settings["max_epochs"] > 0):
+        raise ValueError(
+            "Training would never end: set --training.max_epochs or --training.patience"
+        )

@@ -12,8 +12,9 @@ import torch
 from helpers import example, legal_paths, may_follow, path_score, path_spans, tag_names
 from torchcrf import CRF
 
-from spacy_partial_ner.crf import chain, tags
-from spacy_partial_ner.crf.decoding import Batch, find_entities
+from spacy_partial_ner.crf import chain, decoding
+from spacy_partial_ner.crf.tags import Moves
+from spacy_partial_ner.crf.decoding import Lattice
 
 LABELS = ["A", "B"]
 NAMES = tag_names(LABELS)
@@ -108,9 +109,11 @@ def test_viterbi_and_span_probabilities_equal_enumeration(seed, scale):
     emissions, transitions = scores(seed, 8, scale)
     is_space, is_taken = ([rng.random() < 0.15 for _ in range(8)] for _ in range(2))
     active = [True, seed != 3]
-    batch = Batch(emissions, transitions, *map(torch.tensor, (lengths, is_space, is_taken)))
-    best = find_entities(batch, LABELS, active, None)
-    likely = find_entities(batch, LABELS, active, [0.01, 0.05])
+    masked = emissions.double().numpy().copy()
+    masked[is_taken, 1:] = masked[:, 9 if active[1] else 5 :] = -math.inf
+    masked[np.ix_(is_space, [1, 3, 4, 5, 7, 8])] = -math.inf
+    lattice = Lattice(masked, Moves(transitions.numpy()), np.array(lengths), LABELS)
+    best, likely = lattice.best(), lattice.likely(0.01)
     for row, start in enumerate([0, 4, 5]):
         paths = [
             path
@@ -131,32 +134,53 @@ def test_viterbi_and_span_probabilities_equal_enumeration(seed, scale):
         for path, weight in zip(paths, weights.tolist()):
             chances.update(dict.fromkeys(path_spans(path, NAMES), weight))
         assert [e[:3] for e in best[row]] == path_spans(paths[weights.argmax()], NAMES)
-        floors = {"A": 0.01, "B": 0.05}
-        assert {e[:3] for e in likely[row]} == {s for s, p in chances.items() if p > floors[s[2]]}
+        assert {e[:3] for e in likely[row]} == {s for s, p in chances.items() if p > 0.01}
         for entity in best[row] + likely[row]:
             assert entity.confidence == pytest.approx(chances[entity[:3]])
 
 
 @pytest.mark.parametrize("scale", [0.1, 3, 10])
 def test_both_recurrences_agree_on_long_and_empty_sequences(scale):
-    lengths = torch.tensor([37, 0, 1, 200, 2])
+    lengths = np.array([37, 0, 1, 200, 2])
     emissions, transitions = scores(5, 240, scale)
     emissions = emissions.double().masked_fill(scores(6, 240)[0] > 1, -math.inf)
     emissions[:, 0] = 0
-    arguments = emissions, tags.forbid_illegal(transitions), lengths, torch.arange(5.0).double() - 2
-    for fast, exact in zip(chain._scaled(*arguments)[:3], chain._in_log_space(*arguments)):
-        torch.testing.assert_close(fast, exact)
-    assert chain.viterbi(*arguments[:3]).equal(chain._viterbi_in_torch(*arguments[:3]))
+    arguments = emissions.numpy(), Moves(transitions.numpy()), lengths
+    for fast, exact in zip(
+        chain._scaled(*arguments, True, 0.0)[:3], chain._in_log_space(*arguments)
+    ):
+        np.testing.assert_allclose(fast, exact, atol=1e-9)
 
 
 def test_a_path_that_scaling_would_lose_is_kept():
-    """Tag 1 never meets tag 2. It falls far behind towards the end, and still wins."""
-    transitions = torch.zeros(3, 3).double()
-    transitions[1, 2] = transitions[2, 1] = -math.inf
-    emissions = torch.tensor([[-math.inf, 0, -70]] * 21 + [[-math.inf, -70, 0]] * 20).double()
-    posterior = chain.posterior(emissions, transitions, torch.tensor([41]))
+    """One mention covers it all. Type A falls far behind towards the end, and still wins."""
+    emissions = np.full((41, 9), -math.inf)
+    emissions[:, [2, 6]] = [[0, -70]] * 21 + [[-70, 0]] * 20
+    emissions[0], emissions[-1] = np.roll(emissions[0], -1), np.roll(emissions[-1], 1)
+    posterior = chain.posterior(emissions, Moves(np.zeros((9, 9))), np.array([41]))
     assert posterior.log_z.item() == pytest.approx(-1400)
-    assert posterior.marginals[:, 1].min() == pytest.approx(1)
+    assert posterior.marginals[:, 1:5].sum(1).min() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("seed, scale", [(0, 1), (1, 3), (2, 6)])
+def test_many_types_give_the_entities_of_the_exact_computation(seed, scale, monkeypatch):
+    rng, labels, lengths = (
+        np.random.default_rng(seed),
+        list(map(str, range(50))),
+        np.array([30, 1, 9]),
+    )
+    emissions, moves = scale * rng.normal(size=(40, 201)), Moves(rng.normal(size=(201, 201)))
+    emissions[:, 0] += 2 * scale
+    pruned = Lattice(emissions, moves, lengths, labels)
+    found = pruned.best()
+    monkeypatch.setattr(decoding, "EXACT_TYPES", 50)
+    monkeypatch.setattr(moves, "spread", 79.0)
+    exact = Lattice(emissions, moves, lengths, labels).best()
+    assert any(exact) and [[e[:3] for e in own] for own in found] == [
+        [e[:3] for e in own] for own in exact
+    ]
+    assert [e[3] for e in found[0]] == pytest.approx([e[3] for e in exact[0]], abs=0.01)
+    np.testing.assert_allclose(pruned._posterior.marginals.sum(1), 1)
 
 
 def test_divergence_equals_enumeration():
@@ -169,14 +193,12 @@ def test_divergence_equals_enumeration():
     expected = (teacher * (teacher.log() - student)).sum()
     expected.backward()
     target = torch.einsum("p,ptk->tk", teacher, torch.eye(9).double()[torch.tensor(paths)])
-    moves, lengths = tags.forbid_illegal(transitions.detach()), torch.tensor([4, 4])
-    twice = emissions.detach().repeat(2, 1)
-    losses, d_emissions, d_moves = chain.divergence_and_gradients(
-        twice, target.repeat(2, 1), moves, lengths
-    )
-    assert losses.tolist() == pytest.approx([expected.item()] * 2)
-    torch.testing.assert_close(d_emissions[4:], emissions.grad)
-    torch.testing.assert_close(d_moves, 2 * transitions.grad)
+    moves, lengths = Moves(transitions.detach().numpy()), np.array([4, 4])
+    twice = emissions.detach().repeat(2, 1).numpy()
+    loss = chain.divergence_and_gradients(twice, target.repeat(2, 1).numpy(), moves, lengths)
+    assert loss.values.tolist() == pytest.approx([expected.item()] * 2)
+    np.testing.assert_allclose(loss.d_scores[4:], emissions.grad, atol=1e-9)
+    np.testing.assert_allclose(loss.d_moves, 2 * transitions.grad, atol=1e-9)
     likeliest = chain.best_path_log_likelihood(twice, moves, lengths)
     assert likeliest.tolist() == pytest.approx([student.max().item()] * 2)
 

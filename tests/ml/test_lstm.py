@@ -22,9 +22,10 @@ def test_states_and_gradients_equal_torchs(seed, scale, as_on_a_gpu, monkeypatch
     items = torch.randint(11, (int(lengths.sum()),))
     sequences = [each for each in table[items].split(lengths.tolist()) if len(each)]
     expected = torch.cat(unpack_sequence(peer(pack_sequence(sequences, enforce_sorted=False))[0]))
-    found = ours(table.split([3, 4], dim=1), lengths, items)
+    found = ours(table.split([3, 4], dim=1), lengths.numpy(), items.numpy())
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
     d_states = torch.randn_like(found)
-    own = torch.autograd.grad(found, [table, *ours.parameters()], d_states)
-    other = torch.autograd.grad(expected, [table, *peer.parameters()], d_states)
+    pairs = [pair for pair in zip(ours.parameters(), peer.parameters()) if pair[0].requires_grad]
+    own = torch.autograd.grad(found, [table, *(pair[0] for pair in pairs)], d_states)
+    other = torch.autograd.grad(expected, [table, *(pair[1] for pair in pairs)], d_states)
     torch.testing.assert_close(own, other, atol=1e-4 * scale, rtol=1e-3)

@@ -34,7 +34,9 @@ def test_corpus_vectors_are_learned_used_and_saved(cli, tmp_path):
     (encoder,) = (node for node in model.walk() if subwords.TABLE in node.attrs)
     encoder.attrs[subwords.TABLE] = -encoder.attrs[subwords.TABLE]
     assert not np.allclose(before, model.predict([doc])[0])
-    code, _, errors = cli("train", corpus, "--corpus-vectors", "--from", tmp_path, "-o", tmp_path)
+    code, _, errors = cli(
+        "train", corpus, "--corpus-vectors", "--from", tmp_path, "-o", tmp_path / "b"
+    )
     assert code == 1 and "keeps its own vectors" in errors
 
 

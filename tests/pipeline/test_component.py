@@ -16,7 +16,7 @@ from thinc.api import Adam, set_dropout_rate
 from spacy_partial_ner import declare
 from spacy_partial_ner.crf.decoding import Entity
 from spacy_partial_ner.pipeline import windows
-from spacy_partial_ner.pipeline.loss.supervision import supervise
+from spacy_partial_ner.pipeline.loss.supervision import Supervisor
 
 TEXT, BOTH = "zinc eases gout", [("zinc", "Chemical"), ("gout", "Disease")]
 CNN = {
@@ -80,7 +80,7 @@ def test_characters_are_read_at_the_spaces(nlp):
 
     encoder = nlp.get_pipe("unified_ner").model.get_ref("tok2vec").layers[0].shims[0].module
     docs = [nlp.make_doc("a longer one first"), nlp.make_doc("to be")]
-    found = encoder._spell(extract_words(docs, 0, None, torch.device("cpu")))[-2:]
+    found = encoder._spell(extract_words(docs, 0, {}, torch.device("cpu")))[-2:]
     text = encoder.char_table(torch.tensor(list(b" to be ")))
     forward, backward = encoder.char_lstm.directions
     expected = torch.cat(
@@ -225,7 +225,7 @@ def test_thresholds_and_active_labels_change_on_a_loaded_pipeline(nlp):
     pipe.threshold, pipe.active_labels = None, ["Chemical"]
     assert {label for _, label in entities(nlp(TEXT))} == {"Chemical"}
     for name, value in (
-        ("threshold", 0),
+        ("threshold", -0.1),
         ("threshold", {"Nope": 0.5}),
         ("active_labels", ["Nope"]),
     ):
@@ -254,9 +254,9 @@ def test_what_cannot_be_aligned_allows_every_tag(nlp):
         [Span(reference, 0, 1, "A"), Span(reference, 2, 3, "A")], missing=[reference[4:]]
     )
     pair = Example(nlp.make_doc(reference.text), declare(reference, ["A"]))
-    allowed = supervise([pair], ["A"], torch.device("cpu")).allowed
+    allowed = Supervisor(["A"])([pair]).gold == 0
     everything = list(range(5))
-    assert [row.nonzero()[:, 0].tolist() for row in allowed] == [
+    assert [row.nonzero()[0].tolist() for row in allowed] == [
         everything,
         [1],
         [3],

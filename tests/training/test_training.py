@@ -93,7 +93,8 @@ def test_fine_tuning_gains_types_or_a_head(cli, trained, tmp_path):
 @pytest.mark.parametrize("command, rate", [(["train", "--from"], 0.002), (["extend"], 0.005)])
 def test_only_plain_fine_tuning_lowers_the_learning_rate(command, rate, cli, trained, tmp_path):
     corpus, steps = SAMPLE / "gene" / "dev.tsv", "--training.max_steps=1"
-    assert cli(*command, trained("chemical"), corpus, "-o", tmp_path, steps)[0] == 0
+    code, _, errors = cli(*command, trained("chemical"), corpus, "-o", tmp_path, steps)
+    assert code == 0, errors
     schedule = load_pipeline(tmp_path).config["training"]["optimizer"]["learn_rate"]
     assert schedule["initial_rate"] == pytest.approx(rate)
 

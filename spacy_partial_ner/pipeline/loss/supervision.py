@@ -1,125 +1,132 @@
-"""What a batch of examples says about each token, as masks over a list of labels."""
+"""What a batch of examples says about each token, as a weight on each of its tags."""
 
 import math
-from collections.abc import Sequence
-from itertools import accumulate
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from spacy.attrs import ENT_IOB, IS_SPACE, ORTH
+from spacy.tokens import Doc
 from spacy.training import Example
-from torch import Tensor
 
-from ...annotation import annotated_types, offsets_without_spaces
-from ...crf import chain, tags
-from .taught import disputed_tags
+from ...annotation import REJECTED, annotated_types, corpus_name, marked_shares
+from ...crf import tags
+from ..subtypes import Subtypes
+from .alignment import Alignment
+from .shares import FIRST_GUESS
+from .taught import DISPUTES
 
-_MISSING_IOB = 0
+Array = np.ndarray
 
 
-class Supervision(NamedTuple):
-    lengths: Tensor  # [examples]
-    allowed: Tensor  # [tokens, tags]
-    alternative: Tensor  # [tokens, tags]: tags of undeclared types, on gold-O tokens
-    impossible: Tensor  # [tokens, tags]
+class Biases(NamedTuple):
+    """The log weights of equations 5 and 6. White space has no row."""
 
-    def scores(
-        self, emissions: Tensor, gold_discount: float, partition_discount: float
-    ) -> tuple[Tensor, Tensor]:
-        """The scores under the partition and under the gold energy."""
-        possible = emissions.double().masked_fill(self.impossible, -math.inf)
-        partition, gold = tags.discount_biases(
-            self.allowed, self.alternative, gold_discount, partition_discount
+    lengths: Array  # [examples]
+    partition: Array  # [tokens, tags]
+    gold: Array  # [tokens, tags]
+    is_space: Array  # [tokens and white space]
+    # For each span known to be no mention: its example, first token, and tags [types, span].
+    rejected: list[tuple[int, int, Array]]
+
+
+@dataclass(frozen=True)
+class Supervisor:
+    labels: Sequence[str]
+    gold_discount: float = 0.0
+    partition_discount: float = 0.0
+    subtypes: Subtypes = field(default_factory=Subtypes)
+    # The estimated share of marked mentions, for each incomplete corpus that declares none.
+    shares: Mapping[str, float] = field(default_factory=dict)
+
+    def __call__(self, examples: Sequence[Example]) -> Biases:
+        alignments = list(map(Alignment, examples))
+        is_space = np.concatenate([alignment.is_space for alignment in alignments])
+        starts = np.cumsum([0, *(len(alignment.is_space) for alignment in alignments)])
+        # Each token takes a row: 0 if it is unknown, 1 in a mention, else its declaration's.
+        nothing = np.zeros(tags.count_tags(len(self.labels)))
+        rows, choices = (
+            [(nothing, nothing), (nothing, nothing - math.inf)],
+            np.empty(starts[-1], int),
         )
-        return partition.add_(possible), gold.add_(possible)
+        known: dict[tuple, int] = {}
+        allowed: list[tuple[int, int]] = []
+        for start, alignment in zip(starts.tolist(), alignments):
+            reference = alignment.example.reference
+            declaration = annotated_types(reference), tuple(self._shares(reference).items())
+            if declaration not in known:
+                known[declaration] = len(rows)
+                rows.append(self._unmarked(*declaration))
+            mentions, unknown = alignment.mentions()
+            choices[start : start + len(unknown)] = np.where(unknown, 0, known[declaration])
+            if DISPUTES in reference.spans and alignment.has_same_tokens:
+                mentions += [(s.start, s.end, s.label_) for s in reference.spans[DISPUTES]]
+            for first, end, label in mentions:
+                for own in self._tags(label, end - first):
+                    allowed += zip(range(start + first, start + end), own)
+        tokens, chosen = np.array(allowed, int).reshape(-1, 2).T
+        choices[tokens] = 1
+        partition, gold = (np.array(column)[choices] for column in zip(*rows))
+        gold[tokens, chosen] = 0
+        places = np.append(0, (~is_space).cumsum())
+        rejected = [
+            (index, places[start + span[0]], np.array(self._tags(span[2], int(length))))
+            for index, (start, alignment) in enumerate(zip(starts, alignments))
+            for span in alignment.spans(alignment.example.reference.spans.get(REJECTED, ()))
+            if span and self.indices(span[2])
+            for length in [places[start + span[1]] - places[start + span[0]]]
+        ]
+        if is_space.any():
+            partition, gold = partition[~is_space], gold[~is_space]
+        return Biases(np.diff(places[starts]), partition, gold, is_space, rejected)
 
+    def indices(self, label: str) -> list[int]:
+        """The types that a mention of `label` may have."""
+        return self._indices.get(label, [])
 
-def supervise(
-    examples: Sequence[Example], labels: Sequence[str], device: torch.device
-) -> Supervision:
-    index = {label: i for i, label in enumerate(labels)}
-    columns = [example.predicted.to_array([ORTH, IS_SPACE]) for example in examples]
-    gold_arrays = [_gold_tags(*pair, index) for pair in zip(examples, columns)]
-    gold = torch.as_tensor(np.concatenate(gold_arrays), device=device)
-    is_space = torch.as_tensor(np.concatenate(columns)[:, 1] > 0, device=device)
-    lengths = torch.tensor([len(array) for array in gold_arrays], device=device)
-    declarations = [annotated_types(example.reference) for example in examples]
-    undeclared = torch.tensor(
-        [[types is not None and label not in types for label in labels] for types in declarations],
-        dtype=torch.bool,
-        device=device,
-    )
-    rows, _ = chain.positions(lengths)
-    n_tags = tags.count_tags(len(labels))
-    allowed = tags.allowed_tags(gold, n_tags)
-    starts = accumulate(map(len, gold_arrays), initial=0)
-    if disputed := [
-        (start + token, int(tag))
-        for start, example in zip(starts, examples)
-        for token, tag in disputed_tags(example, index)
-    ]:
-        tokens, choices = torch.tensor(disputed, device=device).T
-        allowed[tokens] = False
-        allowed[tokens, choices] = True
-    return Supervision(
-        lengths=lengths,
-        allowed=allowed,
-        alternative=tags.tags_of_types(undeclared)[rows] & (gold == tags.OUTSIDE)[:, None],
-        impossible=tags.space_edges(is_space, n_tags),
-    )
+    @cached_property
+    def _indices(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for index, label in enumerate(self.labels):
+            for kind in self.subtypes.lineage(label):
+                found.setdefault(kind, []).append(index)
+        return found
 
+    def _shares(self, reference: Doc) -> dict[str, float]:
+        return {
+            label: share or self.shares.get(corpus_name(reference), FIRST_GUESS)
+            for label, share in marked_shares(reference).items()
+        }
 
-def _gold_tags(example: Example, columns: np.ndarray, index: dict[str, int]) -> np.ndarray:
-    """One tag for each predicted token; UNKNOWN where it is missing or cannot be aligned."""
-    reference = example.reference.to_array([ORTH, ENT_IOB])
-    if reference[:, 0].tobytes() == columns[:, 0].tobytes():
-        gold = np.where(reference[:, 1] == _MISSING_IOB, tags.UNKNOWN, tags.OUTSIDE)
-        spans = [(entity.start, entity.end, entity.label_) for entity in example.reference.ents]
-    else:
-        gold, spans = _align(example, reference[:, 1] == _MISSING_IOB)
-    for start, end, label in spans:
-        if label not in index:
+    def _unmarked(
+        self, declared: frozenset[str] | None, shares: tuple[tuple[str, float], ...]
+    ) -> tuple[Array, Array]:
+        """The partition's and the gold energy's biases on a token that a corpus leaves as O."""
+        partition, gold = np.zeros((2, 1, tags.count_tags(len(self.labels))))
+        of_partition, of_gold = tags.by_type(partition)[0], tags.by_type(gold)[0]
+        of_partition[:], of_gold[:] = _log(self.partition_discount), _log(self.gold_discount)
+        marked = dict.fromkeys(self.labels if declared is None else declared, 1.0) | dict(shares)
+        # Where a type and its parent are both declared, the one that is marked more fully counts.
+        for label in sorted(marked, key=marked.__getitem__):
+            # An unmarked mention pays once, on its first tag.
+            missed, rest = _log(1 - marked[label]), 0.0 if marked[label] < 1 else -math.inf
+            of_partition[self.indices(label)] = 0
+            of_gold[self.indices(label)] = missed, rest, rest, missed
+        return partition[0], gold[0]
+
+    def _tags(self, label: str, length: int) -> list[list[int]]:
+        """Each tagging of a mention. One with no label is a stretch of O."""
+        if not label:
+            return [[tags.OUTSIDE] * length]
+        if not self.indices(label):
             raise ValueError(
                 f"The training data has the type {label!r}, but the component has only "
-                f"{sorted(index)}. Call add_label({label!r}), or use `partial-ner train --from`."
+                f"{sorted(self.labels)}. Call add_label({label!r}), or `partial-ner train --from`."
             )
-        gold[start:end] = tags.OUTSIDE
-        while start < end and columns[start, 1]:
-            start += 1
-        while start < end and columns[end - 1, 1]:
-            end -= 1
-        if start < end:
-            gold[start:end] = tags.span_tags(index[label], end - start)
-    return gold
+        roles = tags.span_roles(length)
+        return [[role + tags.TAGS_PER_TYPE * i for role in roles] for i in self.indices(label)]
 
 
-def _align(
-    example: Example, is_missing: np.ndarray
-) -> tuple[np.ndarray, list[tuple[int, int, str]]]:
-    """Carry the annotation over to other tokens, by offsets that leave white space out."""
-    predicted, reference = (
-        offsets_without_spaces(example.predicted),
-        offsets_without_spaces(example.reference),
-    )
-    if predicted[-1] != reference[-1]:
-        raise ValueError(
-            f"An example's two docs have different text: {example.predicted.text[:60]!r} "
-            f"and {example.reference.text[:60]!r}"
-        )
-    gold = np.full(len(example.predicted), tags.OUTSIDE)
-    spans = []
-    stretches = [(i, i + 1, "") for i in np.flatnonzero(is_missing).tolist()]
-    stretches += [(entity.start, entity.end, entity.label_) for entity in example.reference.ents]
-    for start, end, label in stretches:
-        first = np.searchsorted(predicted, reference[start], side="right") - 1
-        stop = np.searchsorted(predicted, reference[end], side="left")
-        if label and (predicted[first], predicted[stop]) == (reference[start], reference[end]):
-            spans.append((int(first), int(stop), label))
-        else:
-            gold[first:stop] = tags.UNKNOWN
-    # White space has no offsets of its own: beside an unknown token it is unknown too.
-    for token in np.nonzero(np.diff(predicted) == 0)[0]:
-        if token and gold[token - 1] == tags.UNKNOWN:
-            gold[token] = tags.UNKNOWN
-    return gold, spans
+def _log(weight: float) -> float:
+    return math.log(weight) if weight else -math.inf

@@ -3,13 +3,14 @@
 Two span groups carry it, so that it survives a DocBin like the declaration does.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-from spacy.attrs import ENT_IOB, ORTH
+from spacy.attrs import ENT_IOB, IS_SPACE, ORTH
 from spacy.tokens import Doc, Span, SpanGroup
 from spacy.training import Example
 
+from ...annotation import annotated_types, marked_shares
 from ...crf import tags
 from ...crf.decoding import Entity
 
@@ -19,11 +20,11 @@ POSTERIOR = "teacher_posterior"
 DISPUTES = "teacher_alternatives"
 
 
-def record_teaching(doc: Doc, posterior: Sequence[Entity], alternatives: Iterable[Entity]) -> None:
+def record_teaching(doc: Doc, posterior: Sequence[Entity], disputes: Iterable[Entity]) -> None:
     attrs = {"probabilities": [span.confidence for span in posterior]}
     spans = [Span(doc, *span[:3]) for span in posterior]
     doc.spans[POSTERIOR] = SpanGroup(doc, name=POSTERIOR, attrs=attrs, spans=spans)
-    if options := [Span(doc, *span[:3]) for span in alternatives]:
+    if options := [Span(doc, *span[:3]) for span in disputes]:
         doc.spans[DISPUTES] = options
 
 
@@ -31,29 +32,24 @@ def is_taught(example: Example) -> bool:
     return POSTERIOR in example.reference.spans
 
 
-def disputed_tags(example: Example, index: dict[str, int]) -> Iterator[tuple[int, int]]:
-    """(token, tag) for each tag that some teacher gave a token in dispute."""
-    if DISPUTES in example.reference.spans and _has_same_tokens(example):
-        for span in example.reference.spans[DISPUTES]:
-            own = tags.span_tags(index[span.label_], len(span)) if span.label else [0] * len(span)
-            yield from zip(range(span.start, span.end), own)
-
-
 def teacher_marginals(example: Example, index: dict[str, int]) -> np.ndarray | None:
-    """[tokens, tags] under the teachers' posterior; None if there are only labels to go by."""
+    """[words, tags] under the teachers' posterior; None if there are only labels to go by."""
     reference = example.reference
-    if not is_taught(example) or not reference.to_array(ENT_IOB).all():
+    if not is_taught(example) or not reference.to_array(ENT_IOB).all() or marked_shares(reference):
         return None
     group = reference.spans[POSTERIOR]
     probabilities = group.attrs["probabilities"]
     if all(probability == 1 for probability in probabilities) or not _has_same_tokens(example):
+        return None
+    # A parent's probability cannot be shared out among its subtypes.
+    if not index.keys() >= (annotated_types(reference) or set()):
         return None
     marginals = np.zeros((len(reference), tags.count_tags(len(index))))
     for span, probability in zip(group, probabilities):
         own = tags.span_tags(index[span.label_], len(span))
         marginals[np.arange(span.start, span.end), own] += probability
     marginals[:, tags.OUTSIDE] = (1 - marginals.sum(1)).clip(min=0)
-    return marginals
+    return marginals[reference.to_array(IS_SPACE) == 0]
 
 
 def _has_same_tokens(example: Example) -> bool:

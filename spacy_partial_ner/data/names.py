@@ -1,0 +1,140 @@
+"""Read name lists and patterns."""
+
+import csv
+import json
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from spacy.schemas import validate_token_pattern
+
+from ..files import InputError, lines
+
+_TYPE_HEADER = re.compile(r"(entity[ _-]?)?(type|label|tag|class|category)s?", re.I)
+_NAME_HEADER = re.compile(r"(entity[ _-]?)?(name|term|text|pattern|mention|string)s?|entity", re.I)
+_NEEDS_A_MODEL = {"POS", "TAG", "LEMMA", "MORPH", "DEP", "ENT_TYPE", "ENT_IOB", "ENT_ID", "_"}
+_SAMPLE_ROWS = 1000
+Row = tuple[int, list[str]]
+
+
+def read_names(path: Path, label: str | None, encoding: str) -> dict[str, list[str]]:
+    """Names by type, from a name a line or a table of types and names. "" holds those with none.
+
+    `label` is the type of a list's names, and of a table's rows that have none.
+    """
+    rows = list(_rows(path, encoding))
+    header = next((i for i, (_, cells) in enumerate(rows[:10]) if _headed(cells, rows)), None)
+    if header is None:
+        kind, name = _columns(path, rows)
+    else:
+        kind, name = (_find(pattern, rows[header][1]) for pattern in (_TYPE_HEADER, _NAME_HEADER))
+        rows = rows[header + 1 :]
+    found = defaultdict(list)
+    for number, cells in rows:
+        own, text = ("" if i is None or i >= len(cells) else cells[i] for i in (kind, name))
+        if not text or header is None and kind is not None and len(cells) != 2:
+            cause = "the row needs a type and a name, and a name with a comma needs quotation marks"
+            raise InputError(f"{path}:{number}", cause)
+        found[own or label or ""].append(text)
+    if not found:
+        raise InputError(path, "no names were found")
+    return {unicodedata.normalize("NFC", label): names for label, names in found.items()}
+
+
+def read_patterns(path: Path, encoding: str) -> list[dict[str, Any]]:
+    """Patterns in JSON Lines, or in one JSON array."""
+    numbered = [(number, line) for number, line in lines(path, encoding) if line.strip()]
+    if numbered and numbered[0][1].lstrip().startswith("["):
+        items = _parsed("".join(line for _, line in numbered), str(path))
+        patterns = [_checked(item, f"{path}: pattern {n}") for n, item in enumerate(items, 1)]
+    else:
+        patterns = [_checked(_parsed(line, f"{path}:{n}"), f"{path}:{n}") for n, line in numbered]
+    if not patterns:
+        raise InputError(path, "no patterns were found")
+    return patterns
+
+
+def _rows(path: Path, encoding: str) -> Iterator[Row]:
+    numbered = [(number, line) for number, line in lines(path, encoding) if line.strip()]
+    separator = _separator([line for _, line in numbered[:_SAMPLE_ROWS]], path.suffix.lower())
+    for number, line in numbered:
+        is_quoted = '"' in line and (separator != "\t" or line.count('"') % 2 == 0)
+        cells = (
+            next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            if is_quoted
+            else line.split(separator)
+        )
+        cells = [" ".join(cell.split()) for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield number, cells
+
+
+def _separator(sample: list[str], suffix: str) -> str:
+    """Names hold commas too, as in `1,2-DMH` or `Smith, John`. So outside a .csv, a comma parts
+    cells only under a header, or if what stands on one side of it repeats, as types do."""
+    if not any("\t" in line for line in sample):
+        for mark in sorted(",;|", key=lambda mark: -sum(mark in line for line in sample)):
+            rows = [cells for cells in csv.reader(sample, delimiter=mark) if len(cells) > 1]
+            if len(rows) > 0.8 * len(sample):
+                kinds = min(len({cells[side].strip() for cells in rows}) for side in (0, -1))
+                if suffix == ".csv" or kinds <= len(rows) / 2 or _headed(rows[0], []):
+                    return mark
+    return "\t"
+
+
+def _headed(cells: list[str], rows: list[Row]) -> bool:
+    if len(cells) == 1:
+        is_alone = all(len(others) == 1 for _, others in rows[:_SAMPLE_ROWS])
+        return is_alone and cells is rows[0][1] and bool(_NAME_HEADER.fullmatch(cells[0]))
+    return _find(_NAME_HEADER, cells) is not None and (
+        len(cells) > 2 or _find(_TYPE_HEADER, cells) is not None
+    )
+
+
+def _find(pattern: re.Pattern, cells: list[str]) -> int | None:
+    return next((i for i, cell in enumerate(cells) if pattern.fullmatch(cell.strip())), None)
+
+
+def _columns(path: Path, rows: list[Row]) -> tuple[int | None, int | None]:
+    """The columns of types and of names. The types come first, unless the second repeats more."""
+    wide = [cells for _, cells in rows if len(cells) > 1]
+    if not wide:
+        return None, 0
+    if len(wide[0]) > 2:
+        raise InputError(
+            path, "this table has over two columns: head two of them `type` and `name`"
+        )
+    first, second = (len({cells[side] for cells in wide}) for side in (0, 1))
+    return (1, 0) if second < first else (0, 1)
+
+
+def _parsed(text: str, where: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(where, f"bad JSON: {error}") from None
+
+
+def _checked(item: Any, where: str) -> dict[str, Any]:
+    fields = {key.lower(): value for key, value in item.items()} if isinstance(item, dict) else {}
+    label, kinds = fields.get("label"), [key for key in ("pattern", "regex") if fields.get(key)]
+    if not isinstance(label, str) or not label.strip() or len(kinds) != 1:
+        raise InputError(where, 'a pattern needs a "label", and either a "pattern" or a "regex"')
+    pattern = fields[kinds[0]]
+    if kinds == ["regex"]:
+        try:
+            re.compile(pattern)
+        except (re.error, TypeError) as error:
+            raise InputError(where, f"bad regular expression: {error}") from None
+    elif not isinstance(pattern, str):
+        if faults := validate_token_pattern(pattern):
+            raise InputError(where, f"bad token pattern: {faults[0]}")
+        if needed := _NEEDS_A_MODEL & {key.upper() for token in pattern for key in token}:
+            cause = f"{min(needed)} is set by a trained pipeline, and patterns see the text alone"
+            raise InputError(where, f"{cause}. Make that pipeline, with its ruler, a --teacher.")
+    return {"label": unicodedata.normalize("NFC", label.strip()), kinds[0]: pattern}

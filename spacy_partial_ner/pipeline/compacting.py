@@ -1,0 +1,45 @@
+"""Make a pipeline light: its encoders take a reduced copy of its word vectors, which it drops."""
+
+from collections.abc import Callable
+
+from spacy.language import Language
+from spacy.util import load_model_from_config, registry
+from spacy.vectors import Mode
+
+from ..ml import compact
+from .loading import layers_of
+
+
+def check_compactable(nlp: Language) -> None:
+    if not nlp.vocab.vectors.size:
+        raise ValueError("There are no word vectors to compact. `train` takes them as --vectors.")
+    if nlp.vocab.vectors.mode == Mode.floret:
+        raise ValueError("These are floret vectors, whose table is compact already")
+    if not any(compact.TABLE in node.attrs for _, node in layers_of(nlp)):
+        raise ValueError("Compact vectors need a model of ours, with a character encoder")
+    if others := [name for name, node in layers_of(nlp) if node.name == "static_vectors"]:
+        raise ValueError(f"The vectors cannot be compacted, since '{others[0]}' reads them too")
+
+
+def with_compact_vectors(nlp: Language) -> Language:
+    """A new pipeline. It has none of the vectors' strings either, which take long to load."""
+    check_compactable(nlp)
+    table, light = (
+        compact.quantise(nlp.vocab.vectors),
+        load_model_from_config(nlp.config, auto_fill=True),
+    )
+    light.from_bytes(nlp.to_bytes(exclude=["vocab"]), exclude=["vocab"])
+    light.vocab.lookups, light.vocab.vectors.name = nlp.vocab.lookups, None
+    for _, node in layers_of(light):
+        if compact.TABLE in node.attrs:
+            node.attrs[compact.TABLE] = table
+    for _, pipe in light.components:
+        for label in getattr(pipe, "labels", ()):
+            light.vocab.strings.add(label)
+    return light
+
+
+@registry.callbacks("spacy_partial_ner.CompactVectors.v1")
+def create_callback() -> Callable[[Language], Language]:
+    """For `[training.before_to_disk]`."""
+    return with_compact_vectors

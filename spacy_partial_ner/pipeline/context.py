@@ -1,0 +1,131 @@
+"""Read a document as a whole: a name's occurrences share their evidence, and an abbreviation
+follows its long form. It works on span probabilities, in time linear in the document."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from ..crf.decoding import Entity
+
+# Spans below this are no evidence of anything.
+FLOOR = 0.02
+_POOLED, _FOLLOWS, _LIKELY = 0.75, 0.7, 0.5
+_MAX_NAME_WORDS, _MAX_SHORT_WORDS, _MAX_SHORT_CHARACTERS = 12, 5, 10
+# In shorter words letter case tells names apart: US and us, WAS and was.
+_CASELESS_FROM = 5
+_BRACKETS, _STOPS = {"(": ")", "（": "）", "[": "]"}, {";", ",", "；", "，"}
+Name = tuple[str, ...]
+Place = tuple[int, int]
+Chances = dict[Place, dict[str, float]]
+MODE = "mm"
+
+
+def in_context(spans: Sequence[Entity], words: Sequence[str], taken: Iterable[int]) -> list[Entity]:
+    """The probabilities of `spans`, and of other occurrences of their names, given the whole
+    document. No span is put on a word in `taken`."""
+    chances: Chances = defaultdict(dict)
+    for start, end, label, probability in spans:
+        chances[start, end][label] = probability
+    keys = [word.lower() if len(word) >= _CASELESS_FROM else word for word in words]
+    definitions = list(abbreviations(words))
+    names = {
+        tuple(keys[start:end])
+        for start, end, _, probability in spans
+        if probability > FLOOR and end - start <= _MAX_NAME_WORDS
+    }
+    names.update(tuple(keys[slice(*short)]) for _, short in definitions)
+    for word in taken:
+        keys[word] = ""
+    occurrences = _occurrences(names, keys, _enclosures(chances))
+    for places in occurrences.values():
+        if len(places) > 1:
+            _pool(chances, places)
+    followed = set()
+    for long, short in definitions:
+        name = tuple(keys[slice(*short)])
+        if name not in followed and all(keys[slice(*long)]):
+            followed.add(name)
+            meaning = _long_form_chances(chances, long)
+            for place in occurrences.get(name, ()):
+                chances[place] = _mixed(chances[place], meaning, _FOLLOWS)
+    return [Entity(*place, *pair) for place, own in chances.items() for pair in own.items()]
+
+
+def abbreviations(words: Sequence[str]) -> Iterator[tuple[Place, Place]]:
+    """Each `long form (LF)`, as the places of the two."""
+    for opening, word in enumerate(words):
+        if word in _BRACKETS:
+            inner = words[opening + 1 : opening + 2 + _MAX_SHORT_WORDS]
+            ends = (i for i, each in enumerate(inner) if each == _BRACKETS[word] or each in _STOPS)
+            short = "".join(inner[: (size := next(ends, 0))])
+            if (start := _long_form_start(words, opening, short)) is not None:
+                yield (start, opening), (opening + 1, opening + 1 + size)
+
+
+def _long_form_start(words: Sequence[str], end: int, short: str) -> int | None:
+    """The nearest word from which those before `end` spell `short`, beginning with its first letter
+    (after Schwartz and Hearst 2003). Failing that, its letters may come in any order."""
+    letters = [character for character in short.lower() if character.isalnum()]
+    if not 2 <= len(letters) <= _MAX_SHORT_CHARACTERS or not any(map(str.isalpha, letters)):
+        return None
+    if short.islower() and len(short) > 4:
+        return None
+    for start in range(end - 1, max(end - 2 * len(letters) - 4, -1), -1):
+        text = "".join(words[start:end]).lower()
+        rest = iter(text)
+        if text[0] == letters[0] and len(text) > len(short) and all(c in rest for c in letters):
+            return start
+    return None
+
+
+def _long_form_chances(chances: Chances, long: Place) -> dict[str, float]:
+    """The chance, for each type, of a mention that ends where the long form does."""
+    found: dict[str, float] = defaultdict(float)
+    for start in range(max(long[0] - 3, 0), long[1]):
+        for label, probability in chances.get((start, long[1]), {}).items():
+            found[label] += probability
+    scale = max(sum(found.values()), 1.0)
+    return {label: probability / scale for label, probability in found.items()}
+
+
+def _enclosures(chances: Chances) -> dict[int, Place]:
+    """The likely entity that each word lies in."""
+    likely = (place for place, own in chances.items() if sum(own.values()) > _LIKELY)
+    return {word: place for place in likely for word in range(*place)}
+
+
+def _occurrences(
+    names: set[Name], keys: Sequence[str], enclosures: dict[int, Place]
+) -> dict[Name, list[Place]]:
+    """Where each name stands, except inside a likely entity that is longer."""
+    sizes = defaultdict(set)
+    for name in names:
+        sizes[name[0]].add(len(name))
+    found = defaultdict(list)
+    for start, key in enumerate(keys):
+        for size in sizes.get(key, ()):
+            name, end = tuple(keys[start : start + size]), start + size
+            first, stop = enclosures.get(start, (start, end))
+            if len(name) == size and name in names and (stop < end or stop - first == size):
+                found[name].append((start, end))
+    return found
+
+
+def _pool(chances: Chances, places: list[Place]) -> None:
+    values = defaultdict(list)
+    for place in places:
+        for label, probability in chances[place].items():
+            values[label].append(probability)
+    if MODE == "mm":
+        pooled = {label: (sum(own) / len(places) + max(own)) / 2 for label, own in values.items()}
+    else:
+        pooled = {
+            k: (sum(p**MODE for p in own) / len(places)) ** (1 / MODE) for k, own in values.items()
+        }
+    scale = max(sum(pooled.values()), 1.0)
+    pooled = {label: value / scale for label, value in pooled.items()}
+    for place in places:
+        chances[place] = _mixed(chances[place], pooled, _POOLED)
+
+
+def _mixed(own: dict[str, float], other: dict[str, float], share: float) -> dict[str, float]:
+    return {k: (1 - share) * own.get(k, 0) + share * other.get(k, 0) for k in own | other}

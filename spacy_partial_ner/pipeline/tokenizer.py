@@ -1,0 +1,46 @@
+"""A tokenizer on which corpora that were tokenised differently, and raw text, all agree."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from spacy.language import Language
+from spacy.tokenizer import Tokenizer
+from spacy.util import registry
+
+_EMOJI = "\U0001f000-\U0001faff"
+
+
+@registry.tokenizers("spacy_partial_ner.Tokenizer.v1")
+def create_tokenizer() -> Callable[[Language], Any]:
+    """Split at white space, and on both sides of every punctuation mark and symbol."""
+    return _tokenizer
+
+
+def has_segmenter(nlp: Language) -> bool:
+    """Whether the language splits words in a way of its own, as Chinese does. It then keeps it."""
+    return not isinstance(nlp.tokenizer, Tokenizer)
+
+
+def training_tokenizer(nlp: Language) -> Any:
+    return nlp.tokenizer if has_segmenter(nlp) else _tokenizer(nlp)
+
+
+@cache
+def word_pattern() -> re.Pattern:
+    """Finds the tokenizer's tokens, white space aside, without adding them to a vocab."""
+    return re.compile(rf"[{_marks()}]|[^\s{_marks()}]+")
+
+
+def _tokenizer(nlp: Language) -> Tokenizer:
+    beside_marks = re.compile(f"(?<=[{_marks()}])|(?=[{_marks()}])")
+    return Tokenizer(nlp.vocab, rules={}, infix_finditer=beside_marks.finditer)
+
+
+@cache
+def _marks() -> str:
+    # Not \W: that matches combining marks too, and would cut up words in many scripts.
+    characters = map(chr, range(0x10000))
+    return re.escape("".join(c for c in characters if unicodedata.category(c)[0] in "PS")) + _EMOJI

@@ -1,0 +1,82 @@
+"""The settings that say how to train."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..files import PathLike, listed, paths_among
+
+MAX_EPOCHS = 1_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions:
+    """How to train.
+
+    Attributes:
+        preset: paper, fast, transformer, multitask, nite, or a config file. None is the paper's
+            network, with its decoding tuned.
+        vectors: A pipeline whose word vectors the network reads.
+        corpus_vectors: Also learn floret vectors from the training text.
+        compact_vectors: Save a reduced copy of the vectors inside the model, in their place.
+        encoder: The Hugging Face encoder of the preset `transformer`.
+        lang: The language; by default the preset's.
+        gpu_id: The GPU to use, or -1.
+        epochs: Passes over the data.
+        weights: How many times an epoch to see a corpus, by its name or path.
+        balance: Give each corpus a share in proportion to the square root of its size.
+        ensemble: Trained models of the same types, to average with the new one.
+        tune_thresholds: Choose thresholds on the dev data. None does so if there is enough of it,
+            unless the preset is a paper's or a file.
+        context: Read documents as a whole. None lets the dev data decide, in the same cases.
+        subtypes: For each parent type, its subtypes.
+        names: Name lists, each a file or a pair of a type and a file.
+        patterns: Files of `entity_ruler` patterns and regular expressions.
+        resume: Go on from the last checkpoint of an unfinished run in the output folder.
+        overrides: spaCy's config overrides, such as `{"training.dropout": 0.2}`.
+
+    Raises:
+        TypeError: A string stands where a list or a mapping belongs.
+        ValueError: `epochs` is out of range.
+    """
+
+    preset: str | None = None
+    vectors: str | None = None
+    corpus_vectors: bool = False
+    compact_vectors: bool = False
+    encoder: str | None = None
+    lang: str | None = None
+    gpu_id: int = -1
+    epochs: float | None = None
+    weights: Mapping[str, float] = field(default_factory=dict)
+    balance: bool = False
+    ensemble: Sequence[PathLike] = ()
+    tune_thresholds: bool | None = None
+    context: bool | None = None
+    subtypes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    names: Sequence[PathLike | tuple[str, PathLike]] = ()
+    patterns: Sequence[PathLike] = ()
+    resume: bool = False
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in ("ensemble", "names", "patterns"):
+            listed(name, getattr(self, name))
+        for name in ("weights", "subtypes", "overrides"):
+            if not isinstance(getattr(self, name), Mapping):
+                raise TypeError(f"{name} must be a mapping, not {getattr(self, name)!r}")
+        if not 0 <= (self.epochs or 0) <= MAX_EPOCHS:
+            raise ValueError(f"--epochs is a number from 0 to {MAX_EPOCHS:,}, got {self.epochs}")
+
+    def name_lists(self) -> list[tuple[str | None, PathLike]]:
+        """Each of `names` as a type, or None, and a file."""
+        return [each if isinstance(each, tuple) else (None, each) for each in self.names]
+
+    def inputs(self) -> list[PathLike]:
+        """The files and folders that these options name."""
+        lists = [path for _, path in self.name_lists()]
+        return [
+            *paths_among(
+                self.preset, self.vectors, self.encoder, self.ensemble, lists, self.patterns
+            )
+        ]
