@@ -1,26 +1,19 @@
 """`evaluate` and `compare`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from ..data.corpus import ReadOptions
-from ..evaluation import scores as scoring
-from ..pipeline.loading import Decoding
-from ..reports.pages import write_comparison_page
-from ..reports.tables import comparison_tables, score_tables
+from ..data.options import ReadOptions
+from ..files import check_outputs
+from ..reports.tables import comparison_report_tables, score_tables
 from .decoding import decoding_options
-from .options import (
-    Corpora,
-    HtmlFile,
-    JsonFile,
-    Model,
-    Restrict,
-    grouped,
-    report,
-)
+from .options import Corpora, HtmlFile, JsonFile, Model, Restrict, grouped, report
 from .reading import read_options
+
+if TYPE_CHECKING:
+    from ..pipeline.loading import Decoding
 
 app = Typer()
 
@@ -31,40 +24,74 @@ def evaluate(
     model: Model,
     corpora: Corpora,
     read: ReadOptions,
-    decoding: Decoding,
+    decoding: "Decoding",
     json: JsonFile = None,
+    errors: Annotated[
+        Path | None, Option(help="Write each error in its sentence (.jsonl, .json or .csv).")
+    ] = None,
+    html: Annotated[Path | None, Option(help="Write a page that filters the errors.")] = None,
+    trained_on: Annotated[
+        list[Path] | None,
+        Option(metavar="CORPUS", help="For recall on seen and unseen names; repeatable."),
+    ] = None,
     plot: Annotated[
         Path | None, Option(help="Plot precision against recall, and calibration (.png, .svg).")
     ] = None,
     restrict: Restrict = False,
 ) -> None:
-    """Score a pipeline, on each corpus's declared types only."""
-    nlp = decoding.load(model)
-    scores = scoring.evaluate(nlp, corpora, read=read, restrict=restrict, curve=bool(plot))
-    report(score_tables(scores), scores, json)
+    """Score a pipeline, on each corpus's declared types only, and show its errors."""
+    from ..evaluation import scores as scoring
+    from ..evaluation.seen import training_data
+    from ..pipeline.loading import saved_path
+    from ..reports import errors as error_files
+    from ..reports.pages import write_error_page
+
+    inputs = corpora, trained_on, saved_path(model), training_data(model)
+    check_outputs([json, errors, html, plot], *inputs)
+    if plot:
+        # matplotlib takes a second to import, which only a plot need pay.
+        from ..reports import charts
+
+        charts.check_name(plot)
+    scores = scoring.evaluate(
+        model,
+        corpora,
+        read=read,
+        restrict=restrict,
+        curve=bool(plot),
+        decoding=decoding,
+        errors=bool(errors or html or trained_on),
+        trained_on=trained_on,
+    )
+    report(score_tables(scores), {key: scores[key] for key in scores if key != "errors"}, json)
     if "calibration" in scores:
         print(f"Expected calibration error: {scores['calibration']['error']:.3f}")
+    if errors:
+        error_files.write_errors(scores["errors"], errors)
+    if html:
+        write_error_page(scores, html)
     if plot:
-        from ..reports.charts import save_confidence_chart
-
-        save_confidence_chart(scores, plot)
+        charts.save_confidence_chart(scores, plot)
 
 
 @app.command()
-@grouped(read=read_options)
+@grouped(read=read_options, decoding=decoding_options)
 def compare(
     models: Annotated[list[str], Argument(metavar="MODEL MODEL...", help="Any NER pipelines.")],
     on: Annotated[list[Path], Option(metavar="CORPUS...", help="The corpora to score on.")],
     read: ReadOptions,
+    decoding: "Decoding",
     json: JsonFile = None,
     html: HtmlFile = None,
     restrict: Restrict = False,
 ) -> None:
     """Compare pipelines, with significance tests and the sentences in dispute."""
-    # scipy takes a second to import, which the other commands need not pay.
     from ..evaluation import comparison
+    from ..pipeline.loading import saved_path
+    from ..reports.pages import write_comparison_page
 
-    found = comparison.compare(models, on, read=read, restrict=restrict)
-    report((t for pair in found["corpora"].items() for t in comparison_tables(*pair)), found, json)
+    check_outputs([json, html], on, *map(saved_path, models))
+    found = comparison.compare(models, on, read=read, restrict=restrict, decoding=decoding)
+    report(comparison_report_tables(found), found, json)
     if html:
         write_comparison_page(found, html)

@@ -1,62 +1,101 @@
 """Compare any spaCy NER pipelines on the same corpora."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, islice
+from os import PathLike
 from os.path import commonpath
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from spacy.tokens import Doc
+from spacy.training import Example
 
-from ..annotation import offsets_without_spaces
-from ..data.corpus import Corpus, ReadOptions
-from ..data.splitting import piece_bounds
-from ..files import PathLike
-from ..pipeline.loading import Pipeline, load_pipeline, restricted
+from ..annotation import marked_shares
+from ..data.corpus import Corpora, Corpus, ReadOptions, named
+from ..files import listed
+from ..pipeline.loading import Decoding, Pipeline, restricted
 from ..pipeline.scoring import MentionKey, judge
 from . import significance
-from .scores import load_for_scoring, predict, warn_if_foreign
+from .errors import overlapping
+from .likelihood import batches
+from .scores import grouped_sentences, load_for_scoring, predict, warn_if_foreign
+from .sentences import Sentences
 
 MAX_DISAGREEMENTS = 100
-_SENTENCE_TOKENS = 120
 Found = list[set[MentionKey]]
 
 
 def compare(
-    models: Sequence[PathLike] | Mapping[str, Pipeline],
-    corpora: Sequence[PathLike],
+    models: Sequence[Pipeline] | Mapping[str, Pipeline],
+    corpora: Corpora,
     *,
     read: ReadOptions | None = None,
     restrict: bool = False,
+    decoding: Decoding | None = None,
 ) -> dict[str, Any]:
-    """Scores with 95% intervals, McNemar tests for each pair, and sentences in dispute."""
-    named = models if isinstance(models, Mapping) else dict(zip(_model_names(models), models))
-    if len(named) < 2:
+    """Score several pipelines on the same corpora, and test whether they really differ.
+
+    Args:
+        models: Pipelines, folders or package names, or a mapping from names to those.
+        corpora: Paths, Docs, or a mapping from names to either.
+        read: How to read the corpora.
+        restrict: Turn off the types that a corpus lacks before decoding, as the paper does.
+        decoding: Settings to use in place of every model's own.
+
+    Returns:
+        The names of the `models`, and for each of the `corpora`: `scores` with 95% intervals,
+        McNemar's test for the `pairs`, and the first sentences in dispute, as `disagreements`.
+
+    Raises:
+        InputError: A model or a corpus cannot be read.
+        TypeError: `models` or `corpora` is one path, and not a list.
+        ValueError: There are fewer than two different models.
+    """
+    by_name = models if isinstance(models, Mapping) else _by_name(listed("models", models))
+    corpora = named(corpora)
+    if len(by_name) < 2:
         raise ValueError("A comparison needs at least two different models")
     loaded: list[Corpus] = []
     gold: dict[str, Found] = {}
-    found: dict[str, dict[str, Found]] = {}
-    for name, model in named.items():
-        nlp = load_pipeline(model)
+    found: dict[str, dict[str, Found]] = defaultdict(dict)
+    incomplete = set[str]()
+    for name, model in by_name.items():
+        nlp = (decoding or Decoding()).load(model)
         loaded = loaded or load_for_scoring(corpora, nlp, read)
         for corpus in loaded:
             warn_if_foreign(nlp, corpus)
-            with restricted(nlp, corpus.types if restrict else None):
-                judged = list(map(judge, predict(nlp, corpus.docs)))
-            gold[corpus.name] = [set(each.gold) for each in judged]
-            found.setdefault(corpus.name, {})[name] = [set(each.predicted) for each in judged]
+            with restricted(nlp, corpus.types if restrict else None) as used:
+                examples = (e for docs in batches(corpus.docs) for e in predict(used or nlp, docs))
+                wanted, guessed, partial = zip(*map(_mentions, examples))
+            gold[corpus.name], found[corpus.name][name] = list(wanted), list(guessed)
+            incomplete.update([corpus.name] if any(partial) else ())
     results = {c.name: _compare_on(c, gold[c.name], found[c.name]) for c in loaded}
-    return {"models": list(named), "corpora": results}
+    for name in incomplete:
+        results[name]["incomplete"] = True
+    for name, size in grouped_sentences(loaded, read).items():
+        results[name]["grouped_sentences"] = size
+    return {"models": list(by_name), "corpora": results}
 
 
-def _model_names(models: Sequence[PathLike]) -> list[str]:
-    paths = [Path(model) for model in models]
-    paths = [path.absolute().parent if path.name == "model-best" else path for path in paths]
-    if len({path.name for path in paths}) == len(paths):
-        return [path.name for path in paths]
-    shared = commonpath([path.absolute() for path in paths])
-    return [path.absolute().relative_to(shared).as_posix() for path in paths]
+def _mentions(example: Example) -> tuple[set[MentionKey], set[MentionKey], bool]:
+    """The gold and the predicted, less guesses that an incomplete corpus may have left unmarked."""
+    judged, partial = judge(example), marked_shares(example.reference)
+    gold = sorted(judged.gold)
+    kept = {key for key in judged.predicted if key[2] not in partial or overlapping(gold, key)}
+    return set(gold), kept, bool(partial)
+
+
+def _by_name(models: list[Pipeline]) -> dict[str, Pipeline]:
+    """Folders by their names, or their paths where those clash; loaded pipelines by number."""
+    saved = {i: Path(m).absolute() for i, m in enumerate(models) if isinstance(m, str | PathLike)}
+    paths = {i: path.parent if path.name == "model-best" else path for i, path in saved.items()}
+    names = {i: path.name for i, path in paths.items()}
+    if len(set(names.values())) < len(names):
+        shared = commonpath(list(paths.values()))
+        names = {i: path.relative_to(shared).as_posix() for i, path in paths.items()}
+    return {names.get(i, f"model {i + 1}"): model for i, model in enumerate(models)}
 
 
 def _compare_on(corpus: Corpus, gold: Found, found: dict[str, Found]) -> dict[str, Any]:
@@ -106,20 +145,9 @@ def _of(mentions: Found, label: str) -> Found:
 
 def _disputes(doc: Doc, gold: set[MentionKey], found: dict[str, set[MentionKey]]) -> Iterator[dict]:
     """The doc's sentences on which the models differ, with each one's mentions by character."""
-    offsets = offsets_without_spaces(doc)
-    inside = np.zeros(len(doc), dtype=bool)
-    for start, end, _ in gold.union(*found.values()):
-        inside[np.searchsorted(offsets, start, side="right") : np.searchsorted(offsets, end)] = True
-    for first, stop in piece_bounds(doc, _SENTENCE_TOKENS, inside, by_sentence=True):
-        text, low, high = doc[first:stop].text, offsets[first], offsets[stop]
-        places = [index for index, character in enumerate(text) if not character.isspace()]
-        gold_view, *views = (
-            [
-                [places[start - low], places[end - low - 1] + 1, label]
-                for start, end, label in sorted(keys)
-                if low <= start < end <= high
-            ]
-            for keys in (gold, *found.values())
-        )
+    sentences = Sentences(doc, gold.union(*found.values()))
+    shares = [sentences.share_out(keys) for keys in (gold, *found.values())]
+    for sentence in sentences.all:
+        gold_view, *views = ([[*sentence.mention(k)[:3]] for k in s[sentence]] for s in shares)
         if any(view != views[0] for view in views):
-            yield {"text": text, "gold": gold_view, "predicted": dict(zip(found, views))}
+            yield {"text": sentence.text, "gold": gold_view, "predicted": dict(zip(found, views))}

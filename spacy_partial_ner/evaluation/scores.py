@@ -1,7 +1,7 @@
 """Score a pipeline on corpora, each by the types that it declares."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,62 +9,114 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from ..annotation import register_confidence
-from ..data.corpus import Corpus, ReadOptions, check_keys, read_annotated
-from ..data.reader import make_example
-from ..files import PathLike
-from ..pipeline.loading import (
-    Pipeline,
-    entity_types,
-    load_pipeline,
-    our_component,
-    restricted,
-    retokenizes,
+from ..annotation import marked_shares, register_confidence
+from ..data.corpus import (
+    Corpora,
+    Corpus,
+    ReadOptions,
+    check_keys,
+    check_matches,
+    named,
+    read_annotated,
 )
-from ..pipeline.scoring import judge, score_entities
-from ..pipeline.unified import UnifiedNER
+from ..data.reader import make_example
+from ..pipeline.loading import Decoding, Pipeline, entity_types, restricted, retokenizes
+from ..pipeline.scoring import Judged, judge, score_entities
+from .errors import ErrorTally
+from .likelihood import Likely, batches, is_exact, likely_spans
+from .seen import names_in, training_data
 from .thresholds import ThresholdSweep
 
 logger = logging.getLogger("spacy_partial_ner")
 _CALIBRATION_BINS = 10
+# A missed mention that is less likely than this is shown with the probability 0.
+_FLOOR = 0.001
 
 
 def evaluate(
     model: Pipeline,
-    corpora: Sequence[PathLike],
+    corpora: Corpora,
     *,
     read: ReadOptions | None = None,
     restrict: bool = False,
     curve: bool = False,
+    decoding: Decoding | None = None,
+    errors: bool = False,
+    trained_on: "Corpora | None" = None,
 ) -> dict[str, Any]:
-    """Scores overall, by type and by corpus, with calibration where entities have a confidence.
+    """Score any pipeline that sets `doc.ents`, judging each document on its declared types.
 
-    `restrict` turns off the types that a corpus lacks before decoding; otherwise they compete
-    and are then ignored. `curve` adds precision and recall at a range of thresholds.
+    Args:
+        model: A pipeline, or its folder or package name. It is not changed.
+        corpora: Paths, Docs, or a mapping from names to either.
+        read: How to read the corpora.
+        restrict: Turn off the types that a corpus lacks before decoding, as the paper does.
+            Otherwise they compete, and are then ignored.
+        curve: Add precision and recall at a range of thresholds, as `curve`.
+        decoding: Thresholds, types, context or a GPU to use in place of the model's own.
+        errors: Add each error in its sentence, as `errors`, and their counts, as `analysis`.
+        trained_on: The training corpora, for the analysis's recall on seen and unseen names.
+            By default they are those in the model's training folder.
+
+    Returns:
+        spaCy's `ents_p`, `ents_r`, `ents_f` and `ents_per_type`, with `ents_per_corpus` and
+        `ents_per_corpus_type`, and `calibration` where the entities have a confidence.
+
+    Raises:
+        InputError: The model or a corpus cannot be read.
+        TypeError: `corpora` is one path, and not a list.
+        ValueError: The pipeline cannot give what `curve` or `decoding` asks for.
     """
-    nlp = load_pipeline(model)
-    if curve and not isinstance(our_component(nlp), UnifiedNER):
+    corpora = named(corpora)
+    nlp = (decoding or Decoding()).load(model)
+    has_probabilities = any(is_exact(pipe) for _, pipe in nlp.pipeline)
+    if curve and not has_probabilities:
         raise ValueError("Precision against recall needs a pipeline with unified_ner")
-    examples, sweep = [], ThresholdSweep()
-    for corpus in load_for_scoring(corpora, nlp, read):
+    loaded = load_for_scoring(corpora, nlp, read)
+    sweep, calibration = ThresholdSweep(), Calibration()
+    tally = ErrorTally(_known_names(model, trained_on, read)) if errors else None
+
+    def examples(corpus: Corpus) -> Iterator[Example]:
         warn_if_foreign(nlp, corpus)
-        with restricted(nlp, corpus.types if restrict else None):
-            examples += predict(nlp, corpus.docs)
-            if curve:
-                sweep.add(nlp, corpus.docs)
-    scores = score_entities(examples)
-    if found := calibration(examples):
-        scores["calibration"] = found
-    if curve:
-        scores["curve"] = sweep.curve()
+        with restricted(nlp, corpus.types if restrict else None) as used:
+            for docs in batches(corpus.docs):
+                for example, likely in _tagged(used or nlp, docs, errors and has_probabilities):
+                    judged = judge(example)
+                    calibration.add(example.reference, judged)
+                    if tally:
+                        tally.add(example.reference, judged, likely)
+                    yield example
+                if curve:
+                    sweep.add(used or nlp, docs)
+
+    scores = score_entities(example for corpus in loaded for example in examples(corpus))
+    extras = {
+        "calibration": calibration.result(),
+        "curve": curve and sweep.curve(),
+        "grouped_sentences": grouped_sentences(loaded, read),
+    }
+    scores.update((key, value) for key, value in extras.items() if value)
+    if tally:
+        scores.update(analysis=tally.analysis(), errors=tally.errors)
     return scores
 
 
-def load_for_scoring(
-    paths: Sequence[PathLike], nlp: Language, read: ReadOptions | None
-) -> list[Corpus]:
-    check_keys("--types", read and read.types, paths)
-    return read_annotated(paths, nlp, read)
+def load_for_scoring(corpora: Corpora, nlp: Language, read: ReadOptions | None) -> list[Corpus]:
+    corpora = named(corpora)
+    if not corpora:
+        raise ValueError("No corpus was given")
+    for option in ("types", "incomplete"):
+        check_keys(f"--{option}", getattr(read, option, None), corpora)
+    loaded = read_annotated(corpora, nlp, read)
+    check_matches(read, loaded)
+    return loaded
+
+
+def grouped_sentences(corpora: Sequence[Corpus], read: ReadOptions | None) -> dict[str, int]:
+    """For each corpus whose documents are only runs of sentences, the length of a run."""
+    size = read and read.group_sentences
+    joined = (c for c in corpora if any("--group-sentences" in note for note in c.notes))
+    return {corpus.name: size for corpus in joined} if size else {}
 
 
 def warn_if_foreign(nlp: Language, corpus: Corpus) -> None:
@@ -76,33 +128,58 @@ def warn_if_foreign(nlp: Language, corpus: Corpus) -> None:
         )
 
 
+def untagged(nlp: Language, references: Iterable[Doc]) -> list[Doc]:
+    """The references' texts, in the tokens that the pipeline was trained for."""
+    retokenize = retokenizes(nlp)
+    return [make_example(nlp, reference, retokenize).predicted for reference in references]
+
+
 def predict(nlp: Language, references: Iterable[Doc]) -> list[Example]:
-    """Run the whole pipeline, on the tokens that it was trained for."""
-    examples = [make_example(nlp, reference, retokenizes(nlp)) for reference in references]
-    tagged = nlp.pipe(example.predicted for example in examples)
-    return [Example(doc, example.reference) for doc, example in zip(tagged, examples)]
+    """Run the whole pipeline on each reference's text."""
+    references = list(references)
+    return list(map(Example, nlp.pipe(untagged(nlp, references)), references))
 
 
-def calibration(examples: Iterable[Example]) -> dict[str, Any] | None:
+def _tagged(
+    nlp: Language, references: list[Doc], with_spans: bool
+) -> list[tuple[Example, Likely | None]]:
+    if not with_spans:
+        return [(example, None) for example in predict(nlp, references)]
+    found = likely_spans(nlp, untagged(nlp, references), _FLOOR, beam=False)
+    return [(Example(doc, gold), likely) for (doc, likely), gold in zip(found, references)]
+
+
+def _known_names(
+    model: Pipeline, trained_on: "Corpora | None", read: ReadOptions | None
+) -> set[str] | None:
+    if trained_on is not None:
+        return names_in(trained_on, read)
+    return names_in(files) if (files := training_data(model)) else None
+
+
+class Calibration:
     """The expected calibration error of the predicted entities, over ten equal bins."""
-    register_confidence()
-    outcomes = [
-        (span._.confidence, key in gold)
-        for gold, predicted in map(judge, examples)
-        for key, span in predicted.items()
-        if span._.confidence is not None
-    ]
-    if not outcomes:
-        return None
-    confidence, is_right = np.array(outcomes).T
-    index = np.minimum((confidence * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
-    bins = [
-        {
-            "confidence": float(confidence[index == i].mean()),
-            "precision": float(is_right[index == i].mean()),
-            "entities": int((index == i).sum()),
-        }
-        for i in np.unique(index)
-    ]
-    error = sum(abs(b["confidence"] - b["precision"]) * b["entities"] for b in bins) / len(outcomes)
-    return {"error": error, "bins": bins}
+
+    def __init__(self) -> None:
+        register_confidence()
+        # For each bin: its entities, their summed confidence, and how many are right.
+        self.sums = np.zeros((_CALIBRATION_BINS, 3))
+
+    def add(self, reference: Doc, judged: Judged) -> None:
+        # Where only some mentions are marked, an entity's being right cannot be told.
+        partial = marked_shares(reference)
+        for key, span in judged.predicted.items():
+            if key[2] not in partial and (confidence := span._.confidence) is not None:
+                index = min(int(confidence * _CALIBRATION_BINS), _CALIBRATION_BINS - 1)
+                self.sums[index] += 1, confidence, key in judged.gold
+
+    def result(self) -> dict[str, Any] | None:
+        filled = self.sums[self.sums[:, 0] > 0].tolist()
+        if not filled:
+            return None
+        bins = [
+            {"confidence": confidence / n, "precision": right / n, "entities": int(n)}
+            for n, confidence, right in filled
+        ]
+        gap = sum(abs(confidence - right) for _, confidence, right in filled)
+        return {"error": gap / sum(n for n, *_ in filled), "bins": bins}

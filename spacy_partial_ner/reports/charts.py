@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
+from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
-from ..files import replacing
+from ..files import InputError, replacing
 
 _plain_text = rc_context({"text.parse_math": False})
 
@@ -46,6 +47,11 @@ def comparison_chart(scores: dict[str, Any]) -> str:
     return _data_address(figure)
 
 
+def check_name(path: Path) -> None:
+    if _format(path) not in FigureCanvasBase.get_supported_filetypes():
+        raise InputError(path, "a plot's name must end in .png, .svg or .pdf")
+
+
 @_plain_text
 def save_confidence_chart(scores: dict[str, Any], path: Path) -> None:
     """Precision against recall over thresholds, beside precision against confidence."""
@@ -67,7 +73,11 @@ def save_confidence_chart(scores: dict[str, Any], path: Path) -> None:
         right.plot([b["confidence"] for b in bins], [b["precision"] for b in bins], marker="o")
         right.set_title(f"Calibration (expected error {found['error']:.3f})")
     with replacing(path) as scratch:
-        figure.savefig(scratch, format=path.suffix.lstrip(".").lower() or "png")
+        figure.savefig(scratch, format=_format(path))
+
+
+def _format(path: Path) -> str:
+    return path.suffix.lstrip(".").lower() or "png"
 
 
 def _data_address(figure: Figure) -> str:

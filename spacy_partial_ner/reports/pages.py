@@ -1,6 +1,8 @@
 """Self-contained HTML pages, in which users' text stays text."""
 
+from base64 import b64encode
 from collections.abc import Iterable, Sequence
+from hashlib import sha256
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -11,8 +13,12 @@ from spacy.displacy.render import EntityRenderer
 
 from ..data.formats.records import Record
 from ..files import replacing
-from .tables import comparison_tables, inspection_tables
+from .reviewing import inconsistency_table
+from .tables import Table, comparison_tables, inspection_tables, score_tables
 
+_FOLDER = Path(__file__).parent
+_TEMPLATES = Environment(loader=FileSystemLoader(_FOLDER), autoescape=True)
+_INCONSISTENT_NAMES = 200
 _COLOURS = [
     "#7aecec",
     "#feca74",
@@ -28,23 +34,66 @@ _COLOURS = [
 
 
 def write_entity_page(records: Iterable[Record], path: Path) -> None:
-    _write("entities.html", path, records=records)
+    write_page("entities.html", path, records=records)
 
 
 def write_inspection_page(report: dict[str, Any], path: Path) -> None:
     from .charts import overlap_chart
 
     chart = overlap_chart(list(report["corpora"]), report["overlap"])
-    _write("inspection.html", path, tables=inspection_tables(report), chart=chart)
+    write_page("inspection.html", path, tables=inspection_tables(report), chart=chart)
 
 
 def write_comparison_page(report: dict[str, Any], path: Path) -> None:
     from .charts import comparison_chart
 
-    _write("comparison.html", path, report=report, tables=comparison_tables, chart=comparison_chart)
+    write_page(
+        "comparison.html", path, report=report, tables=comparison_tables, chart=comparison_chart
+    )
 
 
-def _write(template: str, path: Path, **values: Any) -> None:
+def write_error_page(scores: dict[str, Any], path: Path) -> None:
+    items = [
+        _item(e, [(e["kind"], e["gold"], e["predicted"], e["confidence"])])
+        for e in scores["errors"]
+    ]
+    columns = ["Gold", "Predicted", "Confidence"]
+    _write_list("errors.html", path, items, columns, tables=list(score_tables(scores)))
+
+
+def write_review_page(result: dict[str, Any], path: Path) -> None:
+    items = [
+        _item(s, [(d["kind"], d["given"], d["proposed"], d["probability"]) for d in s["doubts"]])
+        for s in result["sentences"]
+    ]
+    names = inconsistency_table(result["inconsistent_names"], _INCONSISTENT_NAMES)
+    _write_list("review.html", path, items, ["Given", "Proposed", "Probability"], tables=[names])
+
+
+def tables_as_html(tables: Iterable[Table]) -> str:
+    show = _TEMPLATES.get_template("table.html").module.show  # type: ignore[attr-defined]
+    return "\n".join(map(show, tables))
+
+
+def _item(sentence: dict[str, Any], differences: list[tuple]) -> list[Any]:
+    """As list.js takes it: arrays, since a page may hold tens of thousands."""
+
+    def span(mention: dict[str, Any] | None) -> list[Any] | None:
+        return [mention["start"], mention["end"], mention["label"]] if mention else None
+
+    rows = [[kind, span(first), span(second), p] for kind, first, second, p in differences]
+    return [sentence["corpus"], str(sentence["document"]), sentence["text"], rows]
+
+
+def _write_list(template: str, path: Path, items: list, columns: list[str], **values: Any) -> None:
+    script = (_FOLDER / "list.js").read_text("utf-8")
+    digest = b64encode(sha256(script.encode()).digest()).decode()
+    write_page(
+        template, path, items=items, columns=columns, script=Markup(script), digest=digest, **values
+    )
+
+
+def write_page(template: str, path: Path, **values: Any) -> None:
     renderer, colours = EntityRenderer(), cycle(_COLOURS)
 
     def highlighted(text: str, mentions: Iterable[Sequence[Any]]) -> Markup:
@@ -56,7 +105,6 @@ def _write(template: str, path: Path, **values: Any) -> None:
         return Markup(renderer.render_ents(text, spans, None))
 
     renderer.colors = {}
-    environment = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
-    stream = environment.get_template(template).stream(highlighted=highlighted, **values)
+    stream = _TEMPLATES.get_template(template).stream(highlighted=highlighted, **values)
     with replacing(path) as scratch:
         stream.dump(str(scratch), encoding="utf-8")

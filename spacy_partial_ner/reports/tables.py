@@ -1,15 +1,20 @@
 """Results as titled tables of strings, which the terminal and the pages both show."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from textwrap import fill
 from typing import Any, NamedTuple
 
 import wasabi
+
+ROWS = 10
 
 
 class Table(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
+    # What must be said beside the figures.
+    notes: Sequence[str] = ()
 
     def __str__(self) -> str:
         body = (
@@ -17,7 +22,8 @@ class Table(NamedTuple):
             if self.rows
             else "\nNone.\n"
         )
-        return self.title + "\n".join(line.rstrip() for line in body.split("\n"))
+        lines = "\n".join(line.rstrip() for line in body.split("\n"))
+        return self.title + lines + "".join(f"{fill(note, 100)}\n" for note in self.notes)
 
 
 def _prf(score: dict[str, Any]) -> list[str]:
@@ -44,7 +50,76 @@ def score_tables(scores: dict[str, Any]) -> Iterator[Table]:
     yield Table("By corpus", ["Corpus", "Type", "P", "R", "F1"], by_corpus)
     by_type = [[label, *_prf(score)] for label, score in scores["ents_per_type"].items()]
     by_type.append(["(all)", *_prf({key: scores[f"ents_{key}"] for key in "prf"})])
-    yield Table("By type", ["Type", "P", "R", "F1"], by_type)
+    yield Table("By type", ["Type", "P", "R", "F1"], by_type, list(_caveats(scores)))
+    if "analysis" in scores:
+        yield from error_tables(scores["analysis"])
+
+
+def _caveats(scores: dict[str, Any]) -> Iterator[str]:
+    for name, size in scores.get("grouped_sentences", {}).items():
+        yield _grouped(name, size)
+    for name, share in scores.get("ents_incomplete", {}).items():
+        basis = (
+            f"its share, {share:g}" if share else "the share that its surest predictions suggest"
+        )
+        yield (
+            f"{name} marks only some of its mentions. Recall is on the marked ones. Precision and "
+            f"F1 cannot be measured there: they are estimated from {basis}."
+        )
+
+
+def _grouped(name: str, size: int) -> str:
+    return f"{name} marks no documents: each run of {size} sentences was read as one."
+
+
+def error_tables(analysis: dict[str, Any]) -> Iterator[Table]:
+    kinds, per_type = list(analysis["kinds"]), analysis["per_type"]
+    columns = ["support", "right", *kinds]
+    total = {key: sum(counts[key] for counts in per_type.values()) for key in columns}
+    yield Table(
+        "Errors by kind",
+        ["Type", *(key.capitalize() for key in columns)],
+        [
+            [label, *(f"{counts[key]:,}" for key in columns)]
+            for label, counts in (*per_type.items(), ("(all)", total))
+        ],
+    )
+    if len(per_type) > 1:
+        yield Table(
+            "Confusion of types, where the span is right",
+            ["Gold \\ predicted", *per_type],
+            [
+                [label, *(f"{count:,}" for count in row.values())]
+                for label, row in analysis["confusion"].items()
+            ],
+        )
+    if "recall" in analysis:
+        yield Table(
+            "Recall on names that training did and did not see",
+            ["Names", "Mentions", "R"],
+            [
+                [group, f"{n['mentions']:,}", f"{100 * n['recall']:.1f}" if n["mentions"] else "-"]
+                for group, n in analysis["recall"].items()
+            ],
+        )
+    yield Table(
+        "Names most often wrong",
+        ["Name", "Type", "Errors"],
+        [
+            [short(name["text"]), name["label"], listed_counts(name["kinds"])]
+            for name in analysis["names"][:ROWS]
+        ],
+    )
+
+
+def short(text: str, width: int = 50) -> str:
+    """On one line, with nothing that a terminal would take as a command."""
+    plain = "".join(filter(str.isprintable, " ".join(text.split())))
+    return plain if len(plain) <= width else f"{plain[: width - 15]}...{plain[-12:]}"
+
+
+def listed_counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())
 
 
 def agreement_table(agreement: dict[str, dict[str, float]]) -> Table:
@@ -54,12 +129,25 @@ def agreement_table(agreement: dict[str, dict[str, float]]) -> Table:
     )
 
 
+def comparison_report_tables(report: dict[str, Any]) -> Iterator[Table]:
+    for name, result in report["corpora"].items():
+        yield from comparison_tables(name, result)
+
+
 def comparison_tables(name: str, result: dict[str, Any]) -> Iterator[Table]:
-    scores = result["scores"]
+    scores, notes = result["scores"], []
+    if "grouped_sentences" in result:
+        notes.append(_grouped(name, result["grouped_sentences"]))
+    if result.get("incomplete"):
+        notes.append(
+            f"{name} marks only some of its mentions. Recall is on the marked ones. Predictions "
+            "that touch none of those are not judged, so precision and F1 are too high."
+        )
     yield Table(
         f"{name}: scores",
         ["Model", "P", "R", "F1", "95% interval"],
         [[model, *_prf(score), _interval(score["f_interval"])] for model, score in scores.items()],
+        notes,
     )
     labels = next(iter(scores.values()))["per_type"]
     yield Table(

@@ -1,0 +1,72 @@
+"""Run any pipeline, and keep the probability of every span that it finds at all likely."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from ..annotation import offsets_without_spaces, register_confidence
+from ..pipeline.scoring import MentionKey
+
+T = TypeVar("T")
+Likely = dict[MentionKey, float]
+_BEAM_WIDTH = 16
+_BATCH_TOKENS, _TOKENS_A_DOC_COSTS = 30_000, 5
+
+
+def is_exact(pipe: Any) -> bool:
+    return hasattr(pipe, "predict_with_spans")
+
+
+def batches(docs: Iterable[T], size_of: Callable[[Any], int] = len) -> Iterator[list[T]]:
+    """Runs of docs, so that a corpus of any size takes the memory of one run."""
+    batch, size = [], 0
+    for doc in docs:
+        batch.append(doc)
+        size += size_of(doc) + _TOKENS_A_DOC_COSTS
+        if size >= _BATCH_TOKENS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def likely_spans(
+    nlp: Language, docs: list[Doc], floor: float, *, beam: bool = True
+) -> list[tuple[Doc, Likely]]:
+    """Each doc as the pipeline tags it, and its spans that are likelier than `floor`.
+
+    Our component's probabilities are exact, and those of spaCy's `ner` come from a `beam` search.
+    An entity from anywhere else has its own confidence, or else counts as certain.
+    """
+    register_confidence()
+    found: list[Likely] = [{} for _ in docs]
+    for _, pipe in nlp.pipeline:
+        if is_exact(pipe):
+            entities, spans = zip(*pipe.predict_with_spans(docs, floor))
+            pipe.set_annotations(docs, list(entities))
+        else:
+            spans = _beam_spans(pipe, docs) if beam else ()
+            docs = list(pipe.pipe(docs) if hasattr(pipe, "pipe") else map(pipe, docs))
+        # Keyed at once, since a later component may merge tokens.
+        for doc, likely, own in zip(docs, found, spans):
+            offsets = offsets_without_spaces(doc).tolist()
+            for start, end, label, probability in own:
+                if probability > floor and offsets[start] < offsets[end]:
+                    likely[offsets[start], offsets[end], label] = min(probability, 1.0)
+    for doc, likely in zip(docs, found):
+        offsets = offsets_without_spaces(doc).tolist()
+        for entity in doc.ents:
+            key, confidence = (offsets[entity.start], offsets[entity.end], entity.label_), 1.0
+            if entity._.confidence is not None:
+                confidence = entity._.confidence
+            likely.setdefault(key, confidence)
+    return list(zip(docs, found))
+
+
+def _beam_spans(pipe: Any, docs: list[Doc]) -> Any:
+    if not hasattr(pipe, "scored_ents") or not any(map(len, docs)):
+        return ()
+    scored = pipe.scored_ents(pipe.beam_parse(docs, beam_width=_BEAM_WIDTH))
+    return [[(*span, probability) for span, probability in spans.items()] for spans in scored]

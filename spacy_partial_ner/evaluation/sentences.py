@@ -1,0 +1,108 @@
+"""Show mentions in their sentences.
+
+Mentions are keyed by characters other than white space, on which all tokenisations agree.
+"""
+
+from collections.abc import Iterable
+from functools import cache, cached_property
+
+import numpy as np
+from spacy.tokens import Doc
+from spacy.util import get_lang_class
+
+from ..annotation import offsets_without_spaces
+from ..data.formats.records import Mention
+from ..data.splitting import piece_bounds
+from ..pipeline.scoring import MentionKey
+
+_MAX_TOKENS = 150
+
+
+class Sentence:
+    """Some tokens of a doc, which lie from `start` to `end` in its characters other than spaces."""
+
+    def __init__(self, doc: Doc, first: int, stop: int, offsets: np.ndarray):
+        self.tokens = doc[first:stop]
+        self.start, self.end = int(offsets[first]), int(offsets[stop])
+
+    @cached_property
+    def text(self) -> str:
+        return self.tokens.text.strip()
+
+    @cached_property
+    def _places(self) -> list[int]:
+        return solid_places(self.text)
+
+    def mention(self, key: MentionKey, confidence: float | None = None) -> Mention:
+        """The mention with offsets into the sentence's text."""
+        first, last = self._places[key[0] - self.start], self._places[key[1] - self.start - 1]
+        return Mention(first, last + 1, key[2], confidence)
+
+    def describe(self, key: MentionKey | None) -> dict | None:
+        if key is None:
+            return None
+        start, end, label, *_ = self.mention(key)
+        return {"start": start, "end": end, "label": label, "text": self.text[start:end]}
+
+    def token_spans(self) -> list[tuple[int, int]]:
+        words = [token for token in self.tokens if not token.is_space]
+        origin = words[0].idx + len(words[0]) - len(words[0].text.lstrip())
+        return [
+            (max(word.idx - origin, 0), min(word.idx + len(word) - origin, len(self.text)))
+            for word in words
+        ]
+
+
+class Sentences:
+    """A doc's sentences, none of which ends inside one of the `whole` stretches."""
+
+    def __init__(self, doc: Doc, whole: Iterable[tuple]):
+        offsets = offsets_without_spaces(doc)
+        inside = _after_abbreviation(doc)
+        for start, end, *_ in whole:
+            inside[offsets.searchsorted(start, side="right") : offsets.searchsorted(end)] = True
+        # A short doc that came as tokens is one sentence of a column file.
+        is_parted = not doc.has_unknown_spaces or len(doc) > _MAX_TOKENS or _has_starts(doc)
+        bounds = piece_bounds(doc, _MAX_TOKENS, inside, by_sentence=is_parted)
+        self.all = [Sentence(doc, a, b, offsets) for a, b in bounds if offsets[a] < offsets[b]]
+        self._starts = np.array([sentence.start for sentence in self.all])
+
+    def at(self, offset: int) -> Sentence:
+        return self.all[self._starts.searchsorted(offset, side="right") - 1]
+
+    def share_out(self, keys: Iterable[MentionKey]) -> dict[Sentence, list[MentionKey]]:
+        """The mentions that lie wholly in each sentence, in order."""
+        found: dict[Sentence, list[MentionKey]] = {sentence: [] for sentence in self.all}
+        for key in sorted(keys):
+            if key[0] < key[1] <= (sentence := self.at(key[0])).end:
+                found[sentence].append(key)
+        return found
+
+
+def solid_places(text: str) -> list[int]:
+    """The offset of each character that is not white space."""
+    return [index for index, character in enumerate(text) if not character.isspace()]
+
+
+def squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def _has_starts(doc: Doc) -> bool:
+    return bool((doc.to_array("SENT_START")[1:] == 1).any())
+
+
+def _after_abbreviation(doc: Doc) -> np.ndarray:
+    """The tokens after `Dr.` or an initial, whose full stop our tokenizer splits off."""
+    found = np.zeros(len(doc), dtype=bool)
+    if not _has_starts(doc):
+        for stop in np.flatnonzero(doc.to_array("ORTH")[1:-1] == doc.vocab.strings["."]) + 1:
+            word = doc[stop - 1].text_with_ws
+            is_initial = len(word) == 1 and word.isalpha()
+            found[stop + 1] = is_initial or f"{word}." in _exceptions(doc.lang_ or "xx")
+    return found
+
+
+@cache
+def _exceptions(lang: str) -> frozenset[str]:
+    return frozenset(get_lang_class(lang).Defaults.tokenizer_exceptions or ())
