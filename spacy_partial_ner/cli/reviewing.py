@@ -1,5 +1,112 @@
 """`review`, `correct` and `suggest`."""
 
-from typer import Typer
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from ..data.options import ReadOptions
+from ..reports.reviewing import correction_table, review_tables, suggestion_table
+from .decoding import decoding_options
+from .options import HtmlFile, Model, grouped, names, report
+from .reading import Encoding, Format, GroupSentences, IdField, TextField, read_options
+from .training import TAKES_OVERRIDES, CorporaAndOverrides, take_overrides, train_options
+
+if TYPE_CHECKING:
+    from ..pipeline.loading import Decoding
+    from ..training.planning import TrainOptions
 
 app = Typer()
+Tasks = Annotated[
+    Path, Option("--output", "-o", help="A .jsonl file for Prodigy, or .json for Label Studio.")
+]
+
+
+@app.command(context_settings=TAKES_OVERRIDES)
+@grouped(read=read_options, options=train_options)
+def review(
+    corpora: CorporaAndOverrides,
+    output: Tasks,
+    read: ReadOptions,
+    options: "TrainOptions",
+    model: Annotated[
+        str | None, Option(help="Judge by this pipeline, in place of cross-validation.")
+    ] = None,
+    folds: Annotated[int, Option(min=2, help="The models that cross-validation trains.")] = 4,
+    limit: Annotated[int | None, Option(min=1, help="Keep only this many sentences.")] = None,
+    html: HtmlFile = None,
+) -> None:
+    """Rank the sentences whose labels are likely wrong.
+
+    With no --model it trains one for each fold, with the fast preset unless another is given.
+    """
+    from ..reviewing import ranking
+
+    paths, options = take_overrides(corpora, options)
+    found = ranking.review(
+        paths, output, model=model, folds=folds, limit=limit, html=html, read=read, options=options
+    )
+    report(review_tables(found))
+    print(f"Wrote {len(found['sentences']):,} sentences to {output}.")
+
+
+@app.command()
+@grouped(read=read_options)
+def correct(
+    corpus: Annotated[Path, Argument(help="The corpus that was reviewed.")],
+    corrections: Annotated[
+        list[Path], Argument(metavar="CORRECTIONS...", help="Exports of Prodigy or Label Studio.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="The copy; its name gives its format.")],
+    read: ReadOptions,
+) -> None:
+    """Apply review's sentences, once mended, to a copy of their corpus."""
+    from ..reviewing import correcting
+
+    report([correction_table(correcting.correct(corpus, corrections, output, read=read))])
+    print(f"Wrote {output}.")
+
+
+@app.command()
+@grouped(decoding=decoding_options)
+def suggest(
+    model: Model,
+    source: Annotated[Path, Argument(metavar="INPUT", help="The pool of text, in any format.")],
+    output: Tasks,
+    decoding: "Decoding",
+    tokens: Annotated[int, Option(min=1, help="The budget.")] = 5000,
+    types: Annotated[
+        str | None, Option(metavar="A,B", help="Choose for these types, and label only them.")
+    ] = None,
+    exclude: Annotated[
+        list[Path] | None,
+        Option(metavar="CORPUS", help="Leave out the sentences that this has; repeatable."),
+    ] = None,
+    format: Format = None,
+    encoding: Encoding = "utf-8",
+    text_field: TextField = None,
+    id_field: IdField = None,
+    group_sentences: GroupSentences = None,
+) -> None:
+    """Choose the sentences most worth labelling, and pre-label them."""
+    from ..reviewing import suggesting
+
+    read = ReadOptions(
+        format,
+        encoding=encoding,
+        group_sentences=group_sentences,
+        text_field=text_field,
+        id_field=id_field,
+    )
+    found = suggesting.suggest(
+        model,
+        source,
+        output,
+        tokens=tokens,
+        types=None if types is None else names(types),
+        exclude=exclude or (),
+        read=read,
+        decoding=decoding,
+    )
+    report([suggestion_table(found)])
+    print(f"Wrote {output}.")

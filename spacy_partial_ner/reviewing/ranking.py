@@ -1,0 +1,221 @@
+"""`review`: rank a corpus's sentences by how likely their labels are to be wrong."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from ..annotation import annotated_types, marked_shares, offsets_without_spaces
+from ..data.corpus import Corpora, Corpus, ReadOptions, blank, check_keys, named, setting_for
+from ..data.formats.records import Record
+from ..evaluation.errors import kind_of
+from ..evaluation.likelihood import batches, likely_spans
+from ..evaluation.scores import load_for_scoring, untagged, warn_if_foreign
+from ..evaluation.seen import fingerprint, raw_records, training_data
+from ..evaluation.sentences import Sentence, Sentences
+from ..files import PathLike, check_outputs
+from ..pipeline.loading import Decoding, Pipeline, entity_types, saved_path
+from ..pipeline.scoring import MentionKey
+from ..reports.pages import write_review_page
+from ..reports.reviewing import mention_in_words
+from ..training.planning import TrainOptions, configure
+from .consistency import exceptions, inconsistent_names
+from .doubts import FLOOR, Doubt, find_doubts, labels_of, unknown_characters
+from .folds import cross_validate, divisible
+from .tasks import check_name, write_tasks
+
+logger = logging.getLogger("spacy_partial_ner")
+FOLDS = 4
+# From these scores up a sentence is listed, and the model prefers its own proposal to a label.
+_MIN_SCORE, _DISPUTED = 0.01, 0.5
+
+
+def review(
+    corpora: Corpora,
+    output: PathLike | None = None,
+    *,
+    model: Pipeline | None = None,
+    folds: int = FOLDS,
+    limit: int | None = None,
+    html: PathLike | None = None,
+    read: ReadOptions | None = None,
+    options: TrainOptions | None = None,
+) -> dict[str, Any]:
+    """Find the sentences whose labels are likely wrong, and names that are labelled inconsistently.
+
+    Args:
+        corpora: Paths, Docs, or a mapping from names to either.
+        output: A `.jsonl` file for Prodigy, or a `.json` file for Label Studio. Each sentence has
+            its labels as given; once those are mended, `correct` applies them to the corpus.
+        model: A pipeline that was trained on other text. Without one, models are trained by
+            cross-validation over the documents.
+        folds: How many models cross-validation trains.
+        limit: Keep only this many sentences.
+        html: A page to write.
+        read: How to read the corpora.
+        options: How to train; the preset is `fast` unless it names another. With a `model`,
+            only `gpu_id` and `context` may be set.
+
+    Returns:
+        The `sentences`, the most doubtful first, each with its `score` and its `doubts`; the
+        numbers `in_doubt` and `disputed` before the limit; and the `inconsistent_names`.
+
+    Raises:
+        InputError: The model or a corpus cannot be read, or an output cannot be written.
+        ValueError: The corpora are too small for the folds, or the options do not go together.
+    """
+    corpora, options = named(corpora), options or TrainOptions()
+    if output:
+        check_name(Path(output))
+    check_outputs([output, html], corpora, model and saved_path(model), options.preset)
+    if folds < 2 or limit is not None and limit < 1:
+        raise ValueError(f"--folds is at least 2 and --limit at least 1, got {folds} and {limit}")
+    judges: Iterable[tuple[Language, Sequence[Sequence[int]]]]
+    if model is None:
+        options = _for_folds(options, corpora)
+        loaded = load_for_scoring(corpora, blank(configure(options)["nlp"]["lang"]), read)
+        loaded = [divisible(corpus, folds) for corpus in loaded]
+        judges = cross_validate(loaded, folds, options)
+    else:
+        nlp = _load(model, options)
+        loaded = load_for_scoring(corpora, nlp, read)
+        _warn_if_unfit(model, nlp, loaded)
+        judges = [(nlp, [range(len(corpus.docs)) for corpus in loaded])]
+    found = _ranked(loaded, judges)
+    names = [name for corpus in loaded for name in inconsistent_names(corpus)]
+    result = {
+        "sentences": [_summary(record) for record in found[:limit]],
+        "in_doubt": len(found),
+        "disputed": sum(record.fields["meta"]["score"] >= _DISPUTED for record in found),
+        "inconsistent_names": sorted(names, key=exceptions, reverse=True),
+    }
+    if output:
+        write_tasks(found[:limit], Path(output))
+    if html:
+        write_review_page(result, Path(html))
+    return result
+
+
+def _for_folds(options: TrainOptions, corpora: dict[str, Any]) -> TrainOptions:
+    if options.ensemble:
+        raise ValueError("review takes no --ensemble, whose members may have seen the corpora")
+    check_keys("--weight", options.weights, corpora)
+    weights = {name: setting_for(options.weights, source, name) for name, source in corpora.items()}
+    return replace(
+        options,
+        preset=options.preset or "fast",
+        weights={name: weight for name, weight in weights.items() if weight is not None},
+        tune_thresholds=False,
+    )
+
+
+def _load(model: Pipeline, options: TrainOptions) -> Language:
+    if options != TrainOptions(gpu_id=options.gpu_id):
+        raise ValueError("With --model nothing is trained, so train's options have no effect")
+    return Decoding(gpu_id=options.gpu_id).load(model)
+
+
+def _warn_if_unfit(model: Pipeline, nlp: Language, corpora: list[Corpus]) -> None:
+    seen = {fingerprint(record.text) for record in raw_records(training_data(model))}
+    for corpus in corpora:
+        warn_if_foreign(nlp, corpus)
+        count = sum(fingerprint(doc.text) in seen for doc in corpus.docs) if seen else 0
+        if count > len(corpus.docs) / 10:
+            logger.warning(
+                f"The model was trained on {count:,} of the {len(corpus.docs):,} documents of "
+                f"{corpus.name}, and may have learned their wrong labels. Leave out --model."
+            )
+
+
+def _ranked(
+    corpora: list[Corpus], judges: Iterable[tuple[Language, Sequence[Sequence[int]]]]
+) -> list[Record]:
+    starts = [np.cumsum([0, *(offsets_without_spaces(d)[-1] for d in c.docs)]) for c in corpora]
+    found: list[tuple[float, Record]] = []
+    for nlp, parts in judges:
+        for corpus, positions, indices in zip(corpora, starts, parts):
+            for index, (doc, doubts) in zip(indices, _judged(nlp, corpus.select(indices))):
+                document = doc.user_data.get("id", index + 1)
+                found += _in_doubt(doc, doubts, corpus.name, document, int(positions[index]))
+    return [record for _, record in sorted(found, key=lambda pair: -pair[0])]
+
+
+def _judged(nlp: Language, docs: Iterable[Doc]) -> Iterator[tuple[Doc, list[Doubt]]]:
+    types = entity_types(nlp)
+    for batch in batches(docs):
+        for doc, (tagged, likely) in zip(batch, likely_spans(nlp, untagged(nlp, batch), FLOOR)):
+            doubts = find_doubts(doc, tagged, likely, types or annotated_types(doc) or ())
+            yield doc, [doubt for doubt in doubts if doubt.score >= _MIN_SCORE]
+
+
+def _in_doubt(
+    doc: Doc, doubts: list[Doubt], corpus: str, document: Any, position: int
+) -> Iterator[tuple[float, Record]]:
+    """The score and the record of each sentence in doubt. The doc starts at `position`."""
+    if not doubts:
+        return
+    given, unknown = labels_of(doc), _unknown_stretches(doc)
+    sentences = Sentences(doc, [*given, *unknown, *(doubt.stretch for doubt in doubts)])
+    labels, gaps = sentences.share_out(given), sentences.share_out(unknown)
+    by_sentence = defaultdict(list)
+    for doubt in sorted(doubts, key=lambda doubt: -doubt.score):
+        by_sentence[sentences.at(doubt.stretch[0])].append(doubt)
+    for sentence, (worst, *rest) in by_sentence.items():
+        further = [doubt for doubt in rest if doubt.score >= _DISPUTED]
+        shown = [_describe(sentence, doubt) for doubt in (worst, *further)]
+        mentions = list(map(sentence.mention, labels[sentence]))
+        meta = {"corpus": corpus, "document": document, "score": round(worst.score, 4)}
+        fields = {
+            "meta": meta | {"proposal": "; ".join(map(_in_words, shown))},
+            "doubts": shown,
+            "origin": {
+                "corpus": corpus,
+                "position": position + sentence.start,
+                "given": [list(mention[:3]) for mention in mentions],
+            },
+        }
+        yield (
+            worst.score,
+            Record(
+                sentence.text,
+                mentions=mentions,
+                unknown=list(map(sentence.mention, gaps[sentence])),
+                tokens=sentence.token_spans(),
+                types=annotated_types(doc),
+                shares=marked_shares(doc),
+                fields=fields,
+            ),
+        )
+
+
+def _unknown_stretches(doc: Doc) -> list[MentionKey]:
+    edges = np.flatnonzero(np.diff([0, *unknown_characters(doc).tolist(), 0])).reshape(-1, 2)
+    return [(start, end, "") for start, end in edges.tolist()]
+
+
+def _describe(sentence: Sentence, doubt: Doubt) -> dict[str, Any]:
+    """The kind is what the given label is, if the model is right: a mention that it missed, say."""
+    return {
+        "kind": kind_of(doubt.proposed, doubt.given),
+        "given": sentence.describe(doubt.given),
+        "proposed": sentence.describe(doubt.proposed),
+        "probability": round(doubt.probability, 4),
+    }
+
+
+def _in_words(doubt: dict[str, Any]) -> str:
+    given, proposed = (mention_in_words(doubt[side]) for side in ("given", "proposed"))
+    return f"{given} -> {proposed} ({doubt['probability']:.2f})"
+
+
+def _summary(record: Record) -> dict[str, Any]:
+    meta, doubts = record.fields["meta"], record.fields["doubts"]
+    place = {key: meta[key] for key in ("corpus", "document", "score")}
+    position = record.fields["origin"]["position"]
+    return {**place, "position": position, "text": record.text, "doubts": doubts}

@@ -1,0 +1,65 @@
+"""Write sentences as work for an annotation tool: Prodigy's JSON Lines, or Label Studio's tasks."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..data.formats.jsonl import as_json
+from ..data.formats.records import Record
+from ..files import InputError, write_text
+
+# Label Studio lists and sorts tasks by the keys of their data, but not by those of `meta`.
+_COLUMNS = ("corpus", "score", "proposal")
+
+
+def check_name(path: Path) -> None:
+    if path.suffix.lower() not in (".jsonl", ".ndjson", ".json"):
+        raise InputError(path, "the name must end in .jsonl, or in .json for Label Studio")
+
+
+def write_tasks(records: Iterable[Record], path: Path) -> None:
+    if path.suffix.lower() == ".json":
+        tasks = (_label_studio(record, number) for number, record in enumerate(records, 1))
+        write_text(path, "[\n" + ",\n".join(map(_line, tasks)) + "\n]\n")
+    else:
+        write_text(path, "".join(_line(_prodigy(record)) + "\n" for record in records))
+
+
+def _line(item: dict[str, Any]) -> str:
+    return json.dumps(item, ensure_ascii=False, default=str)
+
+
+def _prodigy(record: Record) -> dict[str, Any]:
+    """With our tokens, since Prodigy refuses a span that cuts one of its own."""
+    item, text = as_json(replace(record, tokens=None)), record.text
+    tokens = record.tokens or []
+    item["tokens"] = [
+        {"text": text[a:b], "start": a, "end": b, "id": i, "ws": text[b : b + 1].isspace()}
+        for i, (a, b) in enumerate(tokens)
+    ]
+    firsts, lasts = ({token[side]: i for i, token in enumerate(tokens)} for side in (0, 1))
+    for span in item["spans"]:
+        span.update(token_start=firsts[span["start"]], token_end=lasts[span["end"]])
+    return item
+
+
+def _label_studio(record: Record, number: int) -> dict[str, Any]:
+    """For the named entity template, whose control is named `label` and whose object `text`."""
+    data = as_json(replace(record, tokens=None))
+    regions = [
+        {
+            "id": f"{number}-{index}",
+            "from_name": "label",
+            "to_name": "text",
+            "type": "labels",
+            "value": {key: span[key] for key in ("start", "end", "text")}
+            | {"labels": [span["label"]]}
+            | ({"score": span["confidence"]} if "confidence" in span else {}),
+        }
+        for index, span in enumerate(data.pop("spans"), 1)
+    ]
+    meta = data.get("meta", {})
+    data = data | {key: meta[key] for key in _COLUMNS if key in meta and key not in data}
+    return {"data": data, "predictions": [{"model_version": "partial-ner", "result": regions}]}
