@@ -44,11 +44,11 @@ class Chooser:
         needed = [*self.limits.values(), 1.0 if self.floor is None else self.floor]
         needed += [context.FLOOR] * self.has_context + [0.0] * bool(self.subtypes)
         # The least likely span that matters; 1 if none does.
-        self.lowest = max(min(needed), _LOWEST)
+        self.lowest = max(min(needed), min(self.floor or _LOWEST, _LOWEST))
 
     def __call__(self, words: Words, best: list[Entity], spans: list[Entity]) -> Prediction:
         if self.has_context and spans:
-            spans = context.in_context(spans, words.texts(), is_taken(words.flags).nonzero()[0])
+            spans = context.in_context(spans, words.texts, is_taken(words.flags).nonzero()[0])
         if not self.by_path:
             candidates = by_family(spans, self.subtypes)
             best = without_overlaps(s for s in candidates if s.confidence > self.limits[s.label])

@@ -1,6 +1,7 @@
 """Read a document as a whole: a name's occurrences share their evidence, and an abbreviation
 follows its long form. It works on span probabilities, in time linear in the document."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -8,7 +9,9 @@ from ..crf.decoding import Entity
 
 # Spans below this are no evidence of anything.
 FLOOR = 0.02
-_POOLED, _FOLLOWS, _LIKELY = 0.75, 0.7, 0.5
+# The weight that an occurrence gives to all of its name, and an abbreviation to its long form.
+_POOLED, _FOLLOWS = 0.75, 0.5
+_LIKELY = 0.5
 _MAX_NAME_WORDS, _MAX_SHORT_WORDS, _MAX_SHORT_CHARACTERS = 12, 5, 10
 # In shorter words letter case tells names apart: US and us, WAS and was.
 _CASELESS_FROM = 5
@@ -16,7 +19,6 @@ _BRACKETS, _STOPS = {"(": ")", "（": "）", "[": "]"}, {";", ",", "；", "，"}
 Name = tuple[str, ...]
 Place = tuple[int, int]
 Chances = dict[Place, dict[str, float]]
-MODE = "mm"
 
 
 def in_context(spans: Sequence[Entity], words: Sequence[str], taken: Iterable[int]) -> list[Entity]:
@@ -63,10 +65,11 @@ def abbreviations(words: Sequence[str]) -> Iterator[tuple[Place, Place]]:
 
 def _long_form_start(words: Sequence[str], end: int, short: str) -> int | None:
     """The nearest word from which those before `end` spell `short`, beginning with its first letter
-    (after Schwartz and Hearst 2003). Failing that, its letters may come in any order."""
+    (after Schwartz and Hearst 2003)."""
     letters = [character for character in short.lower() if character.isalnum()]
     if not 2 <= len(letters) <= _MAX_SHORT_CHARACTERS or not any(map(str.isalpha, letters)):
         return None
+    # A longer word in lower case is an aside.
     if short.islower() and len(short) > 4:
         return None
     for start in range(end - 1, max(end - 2 * len(letters) - 4, -1), -1):
@@ -111,16 +114,12 @@ def _occurrences(
 
 
 def _pool(chances: Chances, places: list[Place]) -> None:
-    values = defaultdict(list)
+    """The cubic mean leans to the surest occurrences, yet one in a hundred does not carry all."""
+    cubes: dict[str, float] = defaultdict(float)
     for place in places:
         for label, probability in chances[place].items():
-            values[label].append(probability)
-    if MODE == "mm":
-        pooled = {label: (sum(own) / len(places) + max(own)) / 2 for label, own in values.items()}
-    else:
-        pooled = {
-            k: (sum(p**MODE for p in own) / len(places)) ** (1 / MODE) for k, own in values.items()
-        }
+            cubes[label] += probability**3
+    pooled = {label: math.cbrt(total / len(places)) for label, total in cubes.items()}
     scale = max(sum(pooled.values()), 1.0)
     pooled = {label: value / scale for label, value in pooled.items()}
     for place in places:

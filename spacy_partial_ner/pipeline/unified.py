@@ -248,7 +248,7 @@ class UnifiedNER(CRFComponent):
             self.active_labels, self.threshold = self.active_labels, self.threshold
         settings = self.threshold, self.active_labels, self.hierarchy, self.context
         chooser, texts = Chooser(self.labels, *settings, floor), self._read(docs)
-        cuts, paths = windows.cut(texts), dict[windows.Window, list[Entity]]()
+        cuts, paths = windows.cut(texts, self.context), dict[windows.Window, list[Entity]]()
         spans: list[list[Entity]] = [[] for _ in texts]
         for batch in self._batches(texts, cuts):
             lattice = self._lattice(batch, self.labels)

@@ -35,13 +35,15 @@ class Words:
         values = self.doc.to_array(attribute)
         return values if self.tokens is None else values[self.tokens]
 
+    @cached_property
     def texts(self) -> list[str]:
         keys, strings = self.column(ORTH).tolist(), self.doc.vocab.strings
         return list(map({key: strings[key] for key in set(keys)}.__getitem__, keys))
 
-    def sentence_edges(self) -> list[int]:
+    def sentence_edges(self, guess: bool) -> list[int]:
+        """Where the file's own sentences start and end. With none, `guess` takes the plain stops."""
         if not self.doc.user_data.get(GIVEN_SENTENCES):
-            return [0, self.length]
+            return [0, *(_after_full_stops(self.texts) if guess else ()), self.length]
         (starts,) = (self.doc.to_array(SENT_START) == 1).nonzero()
         starts = starts if self.tokens is None else self.tokens.searchsorted(starts)
         return [0, *starts.tolist(), self.length]
@@ -76,6 +78,16 @@ class Words:
         return bool(rows[:, 3:].any() or (rows[:, 2] != self.column(LOWER)).any())
 
 
+def _after_full_stops(words: list[str]) -> Iterator[int]:
+    """Only where no name can run on, as one does after `St.` or `J.`."""
+    for index in (i for i, word in enumerate(words[1:-1], 1) if word == "."):
+        before = words[index - 1]
+        if words[index + 1][0].isupper() and (
+            before == ")" or len(before) > 3 and before.islower()
+        ):
+            yield index + 1
+
+
 def is_taken(flags: np.ndarray) -> np.ndarray:
     """Which tokens are blocked, or part of an entity that was set upstream."""
     return (flags[:, 1] == BEGIN) | (flags[:, 1] == INSIDE)
@@ -91,10 +103,10 @@ class Window(NamedTuple):
     core_end: int
 
 
-def cut(docs: Sequence[Words]) -> list[Window]:
+def cut(docs: Sequence[Words], guess_sentences: bool = False) -> list[Window]:
     windows = []
     for index, words in enumerate(docs):
-        for first, stop in pairwise(words.sentence_edges()):
+        for first, stop in pairwise(words.sentence_edges(guess_sentences)):
             for core in range(first, stop, CORE_TOKENS):
                 start, core_end = max(core - MARGIN_TOKENS, first), min(core + CORE_TOKENS, stop)
                 end = min(core_end + MARGIN_TOKENS, stop)
