@@ -7,6 +7,7 @@ from typer import Argument, Option, Typer
 
 from ..data.options import ReadOptions
 from ..reports.reviewing import correction_table, review_tables, suggestion_table
+from ..training.options import TrainOptions
 from .decoding import decoding_options
 from .options import HtmlFile, Model, grouped, names, report
 from .reading import Encoding, Format, GroupSentences, IdField, TextField, read_options
@@ -14,7 +15,6 @@ from .training import TAKES_OVERRIDES, CorporaAndOverrides, take_overrides, trai
 
 if TYPE_CHECKING:
     from ..pipeline.loading import Decoding
-    from ..training.planning import TrainOptions
 
 app = Typer()
 Tasks = Annotated[
@@ -28,7 +28,7 @@ def review(
     corpora: CorporaAndOverrides,
     output: Tasks,
     read: ReadOptions,
-    options: "TrainOptions",
+    options: TrainOptions,
     model: Annotated[
         str | None, Option(help="Judge by this pipeline, in place of cross-validation.")
     ] = None,
@@ -44,7 +44,14 @@ def review(
 
     paths, options = take_overrides(corpora, options)
     found = ranking.review(
-        paths, output, model=model, folds=folds, limit=limit, html=html, read=read, options=options
+        [*map(Path, paths)],
+        output,
+        model=model,
+        folds=folds,
+        limit=limit,
+        html=html,
+        read=read,
+        options=options,
     )
     report(review_tables(found))
     print(f"Wrote {len(found['sentences']):,} sentences to {output}.")

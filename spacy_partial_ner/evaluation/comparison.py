@@ -67,7 +67,7 @@ def compare(
         for corpus in loaded:
             warn_if_foreign(nlp, corpus)
             with restricted(nlp, corpus.types if restrict else None) as used:
-                examples = (e for docs in batches(corpus.docs) for e in predict(used or nlp, docs))
+                examples = (e for docs in batches(corpus.docs) for e in predict(used, docs))
                 wanted, guessed, partial = zip(*map(_mentions, examples))
             gold[corpus.name], found[corpus.name][name] = list(wanted), list(guessed)
             incomplete.update([corpus.name] if any(partial) else ())

@@ -1,6 +1,6 @@
 """Run any pipeline, and keep the probability of every span that it finds at all likely."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, TypeVar
 
 from spacy.language import Language
@@ -8,6 +8,7 @@ from spacy.tokens import Doc
 
 from ..annotation import offsets_without_spaces, register_confidence
 from ..pipeline.scoring import MentionKey
+from ..pipeline.subtypes import SUBTYPES, Subtypes
 
 T = TypeVar("T")
 Likely = dict[MentionKey, float]
@@ -63,6 +64,26 @@ def likely_spans(
                 confidence = entity._.confidence
             likely.setdefault(key, confidence)
     return list(zip(docs, found))
+
+
+def subtypes_of(tagged: Doc) -> Subtypes:
+    return Subtypes(tagged.user_data.get(SUBTYPES))
+
+
+def at_level(
+    likely: Likely,
+    subtypes: Subtypes,
+    types: Collection[str] | None,
+    given: Collection[MentionKey] = (),
+) -> Likely:
+    """The spans of `types`, with subtypes summed into the parent that stands for them there, or
+    into the one that is `given` for that very span."""
+    found: Likely = {}
+    for (start, end, own), probability in likely.items():
+        as_given = (label for label in subtypes.lineage(own) if (start, end, label) in given)
+        if label := next(as_given, None) or subtypes.among(own, types):
+            found[start, end, label] = min(found.get((start, end, label), 0) + probability, 1.0)
+    return found
 
 
 def _beam_spans(pipe: Any, docs: list[Doc]) -> Any:

@@ -9,7 +9,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from ..annotation import marked_shares, register_confidence
+from ..annotation import annotated_types, marked_shares, register_confidence
 from ..data.corpus import (
     Corpora,
     Corpus,
@@ -20,10 +20,10 @@ from ..data.corpus import (
     read_annotated,
 )
 from ..data.reader import make_example
-from ..pipeline.loading import Decoding, Pipeline, entity_types, restricted, retokenizes
+from ..pipeline.loading import Decoding, Pipeline, known_types, restricted, retokenizes
 from ..pipeline.scoring import Judged, judge, score_entities
 from .errors import ErrorTally
-from .likelihood import Likely, batches, is_exact, likely_spans
+from .likelihood import Likely, at_level, batches, is_exact, likely_spans, subtypes_of
 from .seen import names_in, training_data
 from .thresholds import ThresholdSweep
 
@@ -80,14 +80,14 @@ def evaluate(
         warn_if_foreign(nlp, corpus)
         with restricted(nlp, corpus.types if restrict else None) as used:
             for docs in batches(corpus.docs):
-                for example, likely in _tagged(used or nlp, docs, errors and has_probabilities):
+                for example, likely in _tagged(used, docs, errors and has_probabilities):
                     judged = judge(example)
                     calibration.add(example.reference, judged)
                     if tally:
                         tally.add(example.reference, judged, likely)
                     yield example
                 if curve:
-                    sweep.add(used or nlp, docs)
+                    sweep.add(used, docs)
 
     scores = score_entities(example for corpus in loaded for example in examples(corpus))
     extras = {
@@ -120,7 +120,7 @@ def grouped_sentences(corpora: Sequence[Corpus], read: ReadOptions | None) -> di
 
 
 def warn_if_foreign(nlp: Language, corpus: Corpus) -> None:
-    known = entity_types(nlp)
+    known = known_types(nlp)
     if known and (foreign := sorted(corpus.types - known)):
         logger.warning(
             f"{corpus.name} has {', '.join(foreign)}, but the model tags only "
@@ -146,7 +146,10 @@ def _tagged(
     if not with_spans:
         return [(example, None) for example in predict(nlp, references)]
     found = likely_spans(nlp, untagged(nlp, references), _FLOOR, beam=False)
-    return [(Example(doc, gold), likely) for (doc, likely), gold in zip(found, references)]
+    return [
+        (Example(doc, gold), at_level(likely, subtypes_of(doc), annotated_types(gold)))
+        for (doc, likely), gold in zip(found, references)
+    ]
 
 
 def _known_names(

@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 from ..annotation import annotated_types, marked_shares, offsets_without_spaces
 from ..crf.decoding import Entity, without_overlaps
 from ..evaluation.errors import overlapping
-from ..evaluation.likelihood import Likely
+from ..evaluation.likelihood import Likely, at_level, subtypes_of
 from ..pipeline.scoring import MentionKey
 
 # Models are too sure of themselves for probabilities below this to rank anything.
@@ -51,13 +51,10 @@ def find_doubts(
     A doubt's score is high when the model finds the given type of some word unlikely, and is
     sure of its proposal: it is 1 less the geometric mean of the first and of 1 less the second.
     """
-    declared, partial = annotated_types(reference), marked_shares(reference)
-    given, unknown = labels_of(reference), unknown_characters(reference)
-    likely = {
-        key: probability
-        for key, probability in likely.items()
-        if (declared is None or key[2] in declared) and not unknown[key[0] : key[1]].any()
-    }
+    given, partial = labels_of(reference), marked_shares(reference)
+    unknown = unknown_characters(reference)
+    likely = {key: p for key, p in likely.items() if not unknown[key[0] : key[1]].any()}
+    likely = at_level(likely, subtypes_of(tagged), annotated_types(reference), set(given))
     rivals: dict[MentionKey, Likely] = defaultdict(dict)
     unmarked = []
     for key, probability in likely.items():

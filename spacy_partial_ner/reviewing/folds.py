@@ -13,7 +13,7 @@ from ..data.corpus import Corpus
 from ..data.splitting import split
 from ..evaluation.seen import fingerprint
 from ..pipeline.loading import load_pipeline
-from ..training.planning import TrainOptions
+from ..training.options import TrainOptions
 from ..training.trainer import hold_out, train_on
 
 logger = logging.getLogger("spacy_partial_ner")

@@ -12,19 +12,20 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..annotation import annotated_types, marked_shares, offsets_without_spaces
-from ..data.corpus import Corpora, Corpus, ReadOptions, blank, check_keys, named, setting_for
+from ..data.corpus import Corpora, Corpus, ReadOptions, check_keys, named, setting_for
 from ..data.formats.records import Record
 from ..evaluation.errors import kind_of
-from ..evaluation.likelihood import batches, likely_spans
+from ..evaluation.likelihood import batches, is_exact, likely_spans
 from ..evaluation.scores import load_for_scoring, untagged, warn_if_foreign
 from ..evaluation.seen import fingerprint, raw_records, training_data
 from ..evaluation.sentences import Sentence, Sentences
 from ..files import PathLike, check_outputs
-from ..pipeline.loading import Decoding, Pipeline, entity_types, saved_path
+from ..pipeline.loading import Decoding, Pipeline, known_types, load_pipeline, saved_path
 from ..pipeline.scoring import MentionKey
 from ..reports.pages import write_review_page
 from ..reports.reviewing import mention_in_words
-from ..training.planning import TrainOptions, configure
+from ..training.options import TrainOptions
+from ..training.planning import reading_pipeline
 from .consistency import exceptions, inconsistent_names
 from .doubts import FLOOR, Doubt, find_doubts, labels_of, unknown_characters
 from .folds import cross_validate, divisible
@@ -60,7 +61,7 @@ def review(
         html: A page to write.
         read: How to read the corpora.
         options: How to train; the preset is `fast` unless it names another. With a `model`,
-            only `gpu_id` and `context` may be set.
+            only `gpu_id` and `context` may be set. Context is on unless it is turned off.
 
     Returns:
         The `sentences`, the most doubtful first, each with its `score` and its `doubts`; the
@@ -73,21 +74,21 @@ def review(
     corpora, options = named(corpora), options or TrainOptions()
     if output:
         check_name(Path(output))
-    check_outputs([output, html], corpora, model and saved_path(model), options.preset)
+    check_outputs([output, html], corpora, model and saved_path(model), options.inputs())
     if folds < 2 or limit is not None and limit < 1:
         raise ValueError(f"--folds is at least 2 and --limit at least 1, got {folds} and {limit}")
     judges: Iterable[tuple[Language, Sequence[Sequence[int]]]]
     if model is None:
-        options = _for_folds(options, corpora)
-        loaded = load_for_scoring(corpora, blank(configure(options)["nlp"]["lang"]), read)
+        training = _for_folds(options, corpora)
+        loaded = load_for_scoring(corpora, reading_pipeline(training), read)
         loaded = [divisible(corpus, folds) for corpus in loaded]
-        judges = cross_validate(loaded, folds, options)
+        judges = cross_validate(loaded, folds, training)
     else:
         nlp = _load(model, options)
         loaded = load_for_scoring(corpora, nlp, read)
         _warn_if_unfit(model, nlp, loaded)
         judges = [(nlp, [range(len(corpus.docs)) for corpus in loaded])]
-    found = _ranked(loaded, judges)
+    found = _ranked(loaded, ((_in_context(nlp, options.context), own) for nlp, own in judges))
     names = [name for corpus in loaded for name in inconsistent_names(corpus)]
     result = {
         "sentences": [_summary(record) for record in found[:limit]],
@@ -103,8 +104,8 @@ def review(
 
 
 def _for_folds(options: TrainOptions, corpora: dict[str, Any]) -> TrainOptions:
-    if options.ensemble:
-        raise ValueError("review takes no --ensemble, whose members may have seen the corpora")
+    if options.ensemble or options.resume:
+        raise ValueError("review trains each fold anew, so it takes no --ensemble or --resume")
     check_keys("--weight", options.weights, corpora)
     weights = {name: setting_for(options.weights, source, name) for name, source in corpora.items()}
     return replace(
@@ -112,13 +113,22 @@ def _for_folds(options: TrainOptions, corpora: dict[str, Any]) -> TrainOptions:
         preset=options.preset or "fast",
         weights={name: weight for name, weight in weights.items() if weight is not None},
         tune_thresholds=False,
+        context=False,
+        compact_vectors=False,
     )
 
 
 def _load(model: Pipeline, options: TrainOptions) -> Language:
-    if options != TrainOptions(gpu_id=options.gpu_id):
+    if options != TrainOptions(gpu_id=options.gpu_id, context=options.context):
         raise ValueError("With --model nothing is trained, so train's options have no effect")
-    return Decoding(gpu_id=options.gpu_id).load(model)
+    return load_pipeline(model, options.gpu_id)
+
+
+def _in_context(nlp: Language, context: bool | None) -> Language:
+    """Context finds more of the errors planted in dev data, so it is on wherever it can be."""
+    if context is None and any(is_exact(pipe) for _, pipe in nlp.pipeline):
+        context = True
+    return Decoding(context=context).load(nlp)
 
 
 def _warn_if_unfit(model: Pipeline, nlp: Language, corpora: list[Corpus]) -> None:
@@ -147,7 +157,7 @@ def _ranked(
 
 
 def _judged(nlp: Language, docs: Iterable[Doc]) -> Iterator[tuple[Doc, list[Doubt]]]:
-    types = entity_types(nlp)
+    types = known_types(nlp)
     for batch in batches(docs):
         for doc, (tagged, likely) in zip(batch, likely_spans(nlp, untagged(nlp, batch), FLOOR)):
             doubts = find_doubts(doc, tagged, likely, types or annotated_types(doc) or ())

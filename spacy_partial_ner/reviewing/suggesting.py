@@ -16,11 +16,18 @@ from ..data.corpus import Corpora, ReadOptions, named
 from ..data.documents import tokenize
 from ..data.formats.records import Record
 from ..data.sources import is_path, records_of
-from ..evaluation.likelihood import Likely, batches, likely_spans
+from ..evaluation.likelihood import Likely, at_level, batches, likely_spans, subtypes_of
 from ..evaluation.seen import fingerprint, name_key, training_data
 from ..evaluation.sentences import Sentences, squeezed
 from ..files import PathLike, check_outputs, listed
-from ..pipeline.loading import Decoding, Pipeline, entity_types, retokenizes, saved_path
+from ..pipeline.loading import (
+    Decoding,
+    Pipeline,
+    entity_types,
+    known_types,
+    retokenizes,
+    saved_path,
+)
 from .choosing import Candidate, choose
 from .doubts import labels_of
 from .tasks import check_name, write_tasks
@@ -98,10 +105,10 @@ def suggest(
 
 
 def _types(nlp: Language, types: Collection[str] | None) -> frozenset[str]:
-    known = frozenset(entity_types(nlp))
+    known = known_types(nlp)
     if not known:
         raise ValueError("The pipeline has no component that finds entities")
-    chosen = known if types is None else frozenset(listed("types", types))
+    chosen = frozenset(entity_types(nlp) if types is None else listed("types", types))
     if not chosen or chosen - known:
         raise ValueError(
             f"--types names {sorted(chosen - known)}, but the types are {sorted(known)}"
@@ -163,8 +170,10 @@ def _of_document(
 ) -> Iterator[Candidate]:
     entities, letters = labels_of(doc), squeezed(record.text)
     sentences = Sentences(doc, entities)
-    predicted = sentences.share_out(key for key in entities if key[2] in types)
-    possible = sentences.share_out(key for key in likely if key[2] in types)
+    subtypes = subtypes_of(doc)
+    likely = at_level(likely, subtypes, types)
+    possible = sentences.share_out(likely)
+    predicted = sentences.share_out(at_level(dict.fromkeys(entities, 1.0), subtypes, types))
     # Prodigy's hashes and answer are of the whole document, and would merge its sentences.
     fields = {k: v for k, v in record.fields.items() if k != "answer" and not k.startswith("_")}
     for number, sentence in enumerate(sentences.all, 1):
