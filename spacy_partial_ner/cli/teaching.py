@@ -1,100 +1,138 @@
-"""`distill` and `extend`."""
+"""`merge`, `distill` and `extend`."""
 
-from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Context, Option, Typer
+from typer import Argument, Context, Option, Typer
 
-from ..data.corpus import ReadOptions, check_keys
-from ..reports.tables import agreement_table
-from ..teaching import distilling, extending
-from ..teaching.teachers import Teacher
-from ..training.planning import TrainOptions
-from .options import Model, grouped, report
+from ..data.options import ReadOptions
+from ..training.options import TrainOptions
+from .options import Model, grouped, names, report
 from .reading import read_options
-from .training import (
-    TAKES_OVERRIDES,
-    CorporaAndOverrides,
-    Dev,
-    Output,
-    Text,
-    finish,
-    take_overrides,
-    train_options,
-)
+from .training import TAKES_OVERRIDES, Dev, Output, Text, finish, take_overrides, train_options
 
 app = Typer()
+
+
+@app.command()
+def merge(
+    models: Annotated[
+        list[str], Argument(metavar="MODEL...", help="Pipelines' folders or package names.")
+    ],
+    output: Output,
+    rename: Annotated[
+        list[str] | None,
+        Option(metavar="[MODEL:]OLD=NEW", help="Rename a type, in all models or one; repeatable."),
+    ] = None,
+    types: Annotated[
+        list[str] | None,
+        Option(metavar="MODEL=A,B", help="Keep only these of a model's types; repeatable."),
+    ] = None,
+) -> None:
+    """Join pipelines into one that finds what each found, with no text and no training."""
+    chosen = read_options(types=types, rename=rename)
+    from ..teaching import merging, tables
+
+    merged = merging.merge(models, output, rename=chosen.rename, types=chosen.types)
+    print(f"Saved {output / 'model-best'}.")
+    report(tables.member_tables(merged))
 
 
 @app.command(context_settings=TAKES_OVERRIDES)
 @grouped(read=read_options, options=train_options)
 def distill(
     context: Context,
-    teacher: Annotated[
-        list[str], Option(help="A pipeline, a Hugging Face model, or a file of predictions.")
-    ],
     text: Text,
     output: Output,
     read: ReadOptions,
     options: TrainOptions,
+    teacher: Annotated[
+        list[str] | None,
+        Option(help="A pipeline, a Hugging Face model, or a file of predictions; repeatable."),
+    ] = None,
     gold: Annotated[
         list[Path] | None, Option(metavar="CORPUS", help="Gold data to mix in.")
     ] = None,
     dev: Dev = None,
+    from_scratch: Annotated[
+        bool, Option("--from-scratch", help="Do not start from a teacher's weights.")
+    ] = False,
+    engine: Annotated[str, Option(help="local, or ray to run the teachers on Ray.")] = "local",
+    n_process: Annotated[int, Option(min=1, help="The number of Ray's actors.")] = 1,
+    address: Annotated[str | None, Option(help="A Ray cluster's address.")] = None,
 ) -> None:
-    """Merge models into one student. `--rename TEACHER:OLD=NEW` applies to one teacher."""
+    """Train one student on what teachers say of unlabelled text.
+
+    --rename TEACHER:OLD=NEW, --types TEACHER=A,B and --incomplete TEACHER apply to one teacher.
+    """
     stray, options = take_overrides(context.args, options)
     if stray:
         raise ValueError(f"Unexpected argument {stray[0]!r}")
-    teachers, read = _teachers(teacher, read, [*(gold or ()), *(dev or ())])
+    from ..teaching import distilling, naming, tables
+    from ..teaching.teachers import as_teachers
+    from ..training.weak import RULES
+
+    typed = teacher or []
+    corpora = gold or (), dev or (), {RULES: ()} if options.names or options.patterns else ()
+    teachers, read = naming.share_out(as_teachers("--teacher", typed), typed, read, *corpora)
+    where: dict[str, Any] = {"engine": engine, "n_process": n_process, "address": address}
     scores = distilling.distill(
-        teachers, text, output, gold=gold or (), dev=dev or (), read=read, options=options
+        teachers,
+        text,
+        output,
+        gold=gold or (),
+        dev=dev or (),
+        read=read,
+        options=options,
+        from_scratch=from_scratch,
+        **where,
     )
     finish(scores, output)
+    report(tables.student_tables(scores))
 
 
 @app.command(context_settings=TAKES_OVERRIDES)
 @grouped(read=read_options, options=train_options)
 def extend(
     model: Model,
-    corpora: CorporaAndOverrides,
     output: Output,
     read: ReadOptions,
     options: TrainOptions,
+    corpora: Annotated[
+        list[str] | None,
+        Argument(metavar="CORPUS... [--section.setting VALUE]...", help="The new types' corpora."),
+    ] = None,
     text: Annotated[
-        list[Path] | None, Option(metavar="INPUT", help="More text on which to keep the old types.")
+        list[Path] | None,
+        Option(
+            metavar="INPUT", help="Unlabelled text, on which the old types are kept and checked."
+        ),
     ] = None,
     dev: Dev = None,
+    keep: Annotated[
+        str | None, Option(metavar="A,B", help="The old types to keep [default: all].")
+    ] = None,
+    absorb: Annotated[
+        bool, Option("--absorb", help="Replace a foreign ner by one model that learns all types.")
+    ] = False,
 ) -> None:
     """Add the corpora's types to a model, and keep those that it has."""
-    (model, *paths), options = take_overrides([model, *corpora], options)
+    arguments, options = take_overrides([model, *(corpora or ())], options)
+    if not arguments:
+        raise ValueError("Name the model to extend")
+    kept = None if keep is None else names(keep)
+    from ..teaching import extending, tables
+
     scores = extending.extend(
-        model, paths, output, text=text or (), dev=dev or (), read=read, options=options
+        arguments[0],
+        [Path(path) for path in arguments[1:]],
+        output,
+        text=text or (),
+        dev=dev or (),
+        read=read,
+        options=options,
+        keep=kept,
+        absorb=absorb,
     )
     finish(scores, output)
-    report([agreement_table(scores["agreement"])])
-
-
-def _teachers(
-    sources: list[str], read: ReadOptions, corpora: list[Path]
-) -> tuple[list[Teacher], ReadOptions]:
-    """Share out --rename and --types. A teacher is named as it was typed, or by its last part."""
-    shared = {old: new for old, new in read.rename.items() if ":" not in old}
-    scoped = {tuple(key.rsplit(":", 1)): new for key, new in read.rename.items() if ":" in key}
-    aliases = [{source, Path(source).name, Path(source).stem} for source in sources]
-    if strays := {name for name, _ in scoped}.difference(*aliases):
-        raise ValueError(
-            f"--rename names {min(strays)!r}, but the teachers are {', '.join(sources)}"
-        )
-    teachers = []
-    for source, own in zip(sources, aliases):
-        types = read.types
-        if isinstance(types, Mapping):
-            types = next((value for name, value in types.items() if name in own), None)
-        rename = shared | {old: new for (name, old), new in scoped.items() if name in own}
-        teachers.append(Teacher(source, rename, types))
-    if isinstance(read.types, Mapping):
-        check_keys("--types", dict.fromkeys(set(read.types).difference(*aliases)), corpora)
-    return teachers, replace(read, rename=shared)
+    report(tables.extension_tables(scores))

@@ -1,83 +1,146 @@
 """`distill`: one student from any number of teachers and unlabelled text."""
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..data.corpus import Corpus, ReadOptions, blank, read_annotated
-from ..data.documents import read_records, tokenize
-from ..data.formats.records import Record
-from ..data.tokenizer import training_tokenizer
-from ..files import InputError, PathLike
-from ..training.planning import TrainOptions, configure
-from ..training.trainer import hold_out, train_on
-from .merging import teach
-from .teachers import Teacher
+from spacy.language import Language
 
-logger = logging.getLogger("spacy_partial_ner")
-TAUGHT = "taught"
-CACHE_FOLDER = "teacher-cache"
+from ..annotation import annotated_types, declare, marked_shares
+from ..data.corpus import (
+    Corpora,
+    Corpus,
+    ReadOptions,
+    check_keys,
+    named,
+    read_annotated,
+    read_texts,
+)
+from ..data.documents import tokenize
+from ..data.formats.records import Record
+from ..data.sources import is_path
+from ..files import PathLike
+from ..pipeline.loading import load_pipeline, saved_path
+from ..training.loop import own_state
+from ..training.options import TrainOptions
+from ..training.output import CACHE, claimed
+from ..training.planning import configure, reading_pipeline
+from ..training.trainer import hold_out, train_on
+from ..training.weak import RULES, labelled_by_rules
+from .agreement import agreement, count_names, warn_of_weak_types
+from .asking import Engine, Panel
+from .naming import check_names
+from .opinions import Opinion, Settings
+from .reconciling import TaughtText
+from .taught_corpus import TAUGHT, split_taught, with_weights
+from .teachers import Teacher, as_teachers
+from .warm_start import Donor, warm_start
 
 
 def distill(
-    teachers: Sequence[Teacher | PathLike],
-    text: Sequence[PathLike],
+    teachers: Sequence[Teacher | Language | PathLike],
+    text: Corpora,
     output: PathLike,
     *,
-    gold: Sequence[PathLike] = (),
-    dev: Sequence[PathLike] = (),
+    gold: Corpora = (),
+    dev: Corpora = (),
     read: ReadOptions | None = None,
     options: TrainOptions | None = None,
+    from_scratch: bool = False,
+    engine: str = "local",
+    n_process: int = 1,
+    address: str | None = None,
 ) -> dict[str, Any]:
-    """Train a student, and return its dev scores: without `dev`, its agreement with the teachers
-    on held-out text, and its scores on held-out `gold`."""
-    read, options = read or ReadOptions(), options or TrainOptions()
-    config = configure(options)
-    nlp = blank(config["nlp"]["lang"])
-    labelled, held_out = (
-        read_annotated(paths, nlp, read, only_filter=True) for paths in (gold, dev)
-    )
-    records = read_texts(text, read)
-    consulted = []
-    for teacher in teachers:
-        teacher = teacher if isinstance(teacher, Teacher) else Teacher(teacher)
-        opinions = teacher.consult(records, Path(output, CACHE_FOLDER), read, options.gpu_id)
-        counts = Counter(m.label for opinion in opinions if opinion for m in opinion.mentions)
-        if not counts:
-            raise InputError(teacher.source, "this teacher finds no entity to teach in the text")
-        logger.info(
-            f"{teacher.source}: " + ", ".join(f"{k} {n:,}" for k, n in sorted(counts.items()))
-        )
-        consulted.append(opinions)
-    if config["nlp"]["tokenizer"]["@tokenizers"].startswith("spacy_partial_ner."):
-        nlp.tokenizer = training_tokenizer(nlp)
-    taught = Corpus(TAUGHT, [], frozenset())
-    for record, *answers in zip(records, *consulted):
-        if given := [opinion for opinion in answers if opinion]:
-            doc = tokenize(nlp, record, not config["corpora"]["train"].get("retokenize"))
-            taught.docs += teach(doc, given, TAUGHT, taught.notes)
-            taught.types = taught.types.union(*(opinion.types for opinion in given))
+    """Train one student on what teachers say of unlabelled text, and save `output/model-best`.
+
+    Args:
+        teachers: Each a `Teacher`, or the source of one. There may be none if `options` has
+            names or patterns.
+        text: Files in any format, Docs or strings. Their labels are not read.
+        output: The folder to write.
+        gold: Annotated corpora to mix in.
+        dev: Annotated corpora on which the model is chosen. By default, held-out text and `gold`.
+        read: How the files are read. Its `types` and `rename` apply to `gold` and `dev`.
+        options: How to train.
+        from_scratch: Do not start from a teacher's weights, even if they fit.
+        engine: "local", or "ray" to run the teachers on Ray.
+        n_process: The number of Ray's actors.
+        address: The Ray cluster's address. By default Ray runs on this machine.
+
+    Returns:
+        The dev scores. For each taught type, "names" has the number of distinct names in the
+        text, and "agreement" the student's scores against its teachers on held-out text.
+
+    Raises:
+        InputError: A teacher or a file cannot be read, a teacher has nothing to teach, or `output`
+            would harm an input.
+        ValueError: The options do not fit the data.
+    """
+    read, options, output = read or ReadOptions(), options or TrainOptions(), Path(output)
+    given, (text, gold, dev) = as_teachers("teachers", teachers), map(named, (text, gold, dev))
+    where = Engine(engine, n_process, address)
+    if not (given or options.names or options.patterns) or not text:
+        raise ValueError("A student needs --text, and a --teacher, --names or --patterns")
+    ruled: Any = {RULES: ()} if options.names or options.patterns else {}
+    check_keys("--types", read.types, gold, dev)
+    check_keys("--incomplete", read.incomplete, gold, dev, ruled)
+    options = with_weights(options, {TAUGHT: (), **gold, **ruled})
+    sources = [saved_path(teacher.source) for teacher in given if is_path(teacher.source)]
+    with claimed(output, sources, text, gold, dev, options.inputs()), own_state():
+        panel = Panel(given, Settings(read, options.gpu_id, options.context is not False), where)
+        options = _like_teachers(options, list(panel.donors()))
+        nlp = reading_pipeline(options)
+        labelled, held_out = (read_annotated(c, nlp, read, only_filter=True) for c in (gold, dev))
+        check_names(given, panel.own_types(), read, [*labelled, *held_out])
+        records = read_texts(text, read)
+        labelled += labelled_by_rules(records, nlp, options, read)
+        if not dev:
+            labelled, held_out = hold_out(labelled)
+        if not given:
+            return {**train_on(labelled, held_out, output, options), "names": {}, "agreement": {}}
+        taught, unseen = _taught(records, panel.opinions(records, output / CACHE), options)
+        training, start = [taught, *labelled], None
+        untaught = panel.untaught_types().difference(*(corpus.types for corpus in training))
+        held_out = [_without(untaught, c) for c in held_out] if dev else [unseen, *held_out]
+        if not from_scratch:
+            start, options = warm_start(panel.donors(), taught.count_mentions(), options)
+        scores = train_on(training, held_out, output, options, start)
+        names = count_names(taught.docs, taught.types)
+        agreed = agreement(load_pipeline(output, options.gpu_id), unseen.docs)
+    warn_of_weak_types(names, agreed)
+    return {**scores, "names": names, "agreement": agreed}
+
+
+def _like_teachers(options: TrainOptions, donors: Sequence[Donor]) -> TrainOptions:
+    """The teachers' language and subtypes, where the options give none."""
+    languages = {donor.nlp.lang for donor in donors} - {"xx"}
+    if len(languages) == 1 and not options.lang and configure(options)["nlp"]["lang"] == "en":
+        options = replace(options, lang=languages.pop())
+    subtypes = {k: kinds for donor in donors for k, kinds in donor.member.subtypes.items()}
+    return replace(options, subtypes=options.subtypes or subtypes)
+
+
+def _taught(
+    records: Sequence[Record], opinions: Sequence[list[Opinion]], options: TrainOptions
+) -> tuple[Corpus, Corpus]:
+    nlp, notes, texts = reading_pipeline(options), Counter[str](), []
+    keep_tokens = not configure(options)["corpora"]["train"].get("retokenize")
+    for record, given in zip(records, opinions):
+        if given:
+            texts.append(TaughtText(tokenize(nlp, record, keep_tokens), given, notes))
         else:
-            taught.notes["texts that no teacher labelled, skipped"] += 1
-    logger.info(taught.summary())
-    training = [taught, *labelled]
-    if not held_out:
-        training, held_out = hold_out(training)
-    return train_on(training, held_out, Path(output), options)
+            notes["texts that no teacher labelled, skipped"] += 1
+    return split_taught(texts, notes)
 
 
-def read_texts(paths: Sequence[PathLike], read: ReadOptions) -> list[Record]:
-    """The text of files in any format. Their labels, if they have any, are not used."""
-    records = []
-    for path in paths:
-        found = read_records(Path(path), read.format, read.state(text_only=True))
-        texts = [
-            replace(record, mentions=[], unknown=[]) for record in found if record.text.strip()
-        ]
-        if not texts:
-            raise InputError(path, "no text was found")
-        records += texts
-    return records
+def _without(types: set[str], corpus: Corpus) -> Corpus:
+    """A dev corpus that does not judge the student on `types`."""
+    if not corpus.types & types:
+        return corpus
+    docs = [
+        declare(doc, set(annotated_types(doc) or ()) - types, corpus.name, share=marked_shares(doc))
+        for doc in corpus.docs
+    ]
+    return replace(corpus, docs=docs, types=corpus.types - types)

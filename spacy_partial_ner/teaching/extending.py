@@ -1,121 +1,157 @@
-"""`extend`: add types to a model without its training data, by making it its own teacher."""
+"""`extend`: add types to a model without its training data."""
 
 import logging
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from spacy.language import Language
-from spacy.pipeline import EntityRecognizer
 from spacy.tokens import Doc
-from spacy.training import Example
 
 from ..annotation import declare
-from ..data.corpus import Corpus, ReadOptions
-from ..data.documents import to_record, tokenize
-from ..data.formats.records import Record
+from ..data.corpus import Corpora, Corpus, ReadOptions, named, read_texts
+from ..data.documents import tokenize
 from ..evaluation.scores import predict
-from ..files import PathLike
-from ..pipeline.loading import entity_types, load_pipeline, our_component, retokenizes
-from ..pipeline.multitask import MultitaskNER
+from ..files import InputError, PathLike, listed
+from ..pipeline.loading import Pipeline, entity_types, load_pipeline, saved_path
+from ..pipeline.merged_copies import has_table
+from ..pipeline.merged_members import Member, merged_component
 from ..pipeline.scoring import score_entities
-from ..pipeline.unified import UnifiedNER
-from ..training.planning import TrainOptions
-from ..training.trainer import hold_out, load_split, train_on
-from .distilling import CACHE_FOLDER, TAUGHT, read_texts
-from .merging import teach
-from .teachers import Teacher, opinion_of
+from ..training.loop import own_state
+from ..training.options import TrainOptions
+from ..training.output import claimed
+from ..training.planning import reading_pipeline
+from ..training.trainer import load_split, train_on
+from ..training.weak import RULES, labelled_by_rules
+from .absorbing import absorb_types, is_unified
+from .agreement import clashes, warn_of_clashes
+from .merging import as_host, give_name, join
+from .naming import short_name
+from .taught_corpus import TAUGHT, with_weights
+from .teachers import Teacher
 
 logger = logging.getLogger("spacy_partial_ner")
-_FEW_MENTIONS = 20
+_NEW_MEMBER = "added"
 
 
 def extend(
-    model: PathLike,
-    corpora: Sequence[PathLike],
+    model: Pipeline,
+    corpora: Corpora,
     output: PathLike,
     *,
-    text: Sequence[PathLike] = (),
-    dev: Sequence[PathLike] = (),
+    text: Corpora = (),
+    dev: Corpora = (),
     read: ReadOptions | None = None,
     options: TrainOptions | None = None,
+    keep: Collection[str] | None = None,
+    absorb: bool = False,
 ) -> dict[str, Any]:
-    """Returns the scores on dev data, and under "agreement" how far each old type still agrees
-    with the original model on held-out text."""
-    read, options = read or ReadOptions(), options or TrainOptions()
-    nlp = load_pipeline(model, options.gpu_id)
-    training, held_out = load_split(corpora, dev, str(nlp.lang), read)
-    keep_tokens = our_component(nlp) is not None and not retokenizes(nlp)
+    """Add the corpora's types to a model, and save the result as `output/model-best`.
 
-    def taught(name: str, records: list[Record], golds: Sequence[Doc | None]) -> Corpus:
-        corpus = Corpus(name, [], frozenset())
-        opinions = Teacher(model).consult(records, Path(output, CACHE_FOLDER), read, options.gpu_id)
-        for record, opinion, gold in zip(records, opinions, golds):
-            doc, given = tokenize(nlp, record, keep_tokens), [opinion] if opinion else []
-            corpus.docs += teach(
-                doc, given, name, corpus.notes, None if gold is None else opinion_of(gold)
+    One of our own models goes on training, taught by itself for the types that it has. Any other
+    stays as it is, and the new types get a model of their own beside it.
+
+    Args:
+        model: A pipeline: loaded, a folder or a package. It is not changed.
+        corpora: Annotated corpora. There may be none if `options` has names or patterns.
+        output: The folder to write.
+        text: Unlabelled text. Names and patterns label it, the old types are kept on it where they
+            are learned again, and agreement and clashes are measured on it.
+        dev: Annotated corpora on which the model is chosen. By default some are held out.
+        read: How the files are read.
+        options: How to train.
+        keep: The old types to keep. By default, all.
+        absorb: Have one model learn the old types again, in place of a foreign `ner`.
+
+    Returns:
+        The dev scores. "agreement" has each old type's scores against the original model on text
+        that was not trained on. "clashes" has, for each new type and old type, the "count" of old
+        entities that a new one overlaps and their "share"; it is empty if one model has all types.
+
+    Raises:
+        InputError: The model or a file cannot be read, `keep` names a type that the model lacks,
+            or `output` would harm an input.
+        ValueError: The options do not fit the model or the data.
+    """
+    read, options, output = read or ReadOptions(), options or TrainOptions(), Path(output)
+    corpora, text, dev = map(named, (corpora, text, dev))
+    old = Teacher(model, types=None if keep is None else listed("keep", keep))
+    if not corpora and not (text and (options.names or options.patterns)):
+        raise ValueError("Give a corpus of the new types, or --names or --patterns with --text")
+    options = with_weights(options, {TAUGHT: (), RULES: (), **corpora})
+    with claimed(output, saved_path(model), corpora, text, dev, options.inputs()), own_state():
+        nlp = load_pipeline(model, options.gpu_id)
+        known = entity_types(nlp)
+        if unknown := sorted(set(old.types or ()) - known):
+            cause = (
+                f"--keep names {', '.join(unknown)}, but its types are {', '.join(sorted(known))}"
             )
-        for note, count in corpus.notes.items():
-            logger.info(f"{name}: {count:,} {note}")
-        return corpus
-
-    lessons, checks = (
-        [taught(c.name, list(map(to_record, c.docs)), c.docs) for c in group]
-        for group in (training, held_out)
-    )
-    references = [doc for corpus in held_out for doc in corpus.docs]
-    unseen = list(references)
-    if records := read_texts(text, read):
-        (extra,), (extra_check,) = hold_out([taught(TAUGHT, records, [None] * len(records))])
-        lessons.append(extra)
-        checks.append(extra_check)
-        unseen += extra_check.docs
-    old_types = entity_types(nlp)
-    before = [declare(example.predicted, old_types) for example in predict(nlp, unseen)]
-    if not isinstance(our_component(nlp), UnifiedNER):
-        _warn_of_rare_types(old_types, lessons)
-        _replace_recognizer(nlp)
-    overrides = {"corpora.train.retokenize": not keep_tokens, **options.overrides}
-    train_on(lessons, checks, Path(output), replace(options, overrides=overrides), nlp)
-    extended = load_pipeline(output)
-    scores = score_entities(predict(extended, references))
-    return {**scores, "agreement": score_entities(predict(extended, before))["ents_per_type"]}
+            raise InputError(old.name, cause)
+        options = replace(options, lang=options.lang or nlp.lang)
+        reader = reading_pipeline(options)
+        records = read_texts(text, read)
+        ruled = labelled_by_rules(records, reader, options, read)
+        training, held_out = load_split(corpora, dev, reader, read, ruled)
+        references = [doc for corpus in held_out for doc in corpus.docs]
+        if is_beside := not (absorb or is_unified(nlp)):
+            _train_beside(nlp, old, (training, held_out), output, options)
+            unseen = [tokenize(reader, record) for record in records]
+        else:
+            extra = absorb_types(nlp, old, (training, held_out), records, output, options)
+            unseen = [doc for corpus in extra for doc in corpus.docs]
+        extended = load_pipeline(output, options.gpu_id)
+        kept = set(filter(old.label_of, known))
+        return _report(nlp, extended, kept, references, unseen, is_beside)
 
 
-def _warn_of_rare_types(types: set[str], lessons: Sequence[Corpus]) -> None:
-    counts = sum((corpus.count_mentions() for corpus in lessons), Counter[str]())
-    if rare := sorted(label for label in types if counts[label] < _FEW_MENTIONS):
+def _train_beside(
+    nlp: Language,
+    old: Teacher,
+    corpora: tuple[Sequence[Corpus], Sequence[Corpus]],
+    output: Path,
+    options: TrainOptions,
+) -> None:
+    """The new types' model is the one that `train` would make. It comes first among the members,
+    so it wins an overlap with an entity that has no confidence."""
+    new_types = set().union(*(corpus.types for corpus in corpora[0]))
+    if both := sorted(filter(old.label_of, new_types & entity_types(nlp))):
         logger.warning(
-            f"This model's types are learned again from the text, which has under {_FEW_MENTIONS} "
-            f"mentions of {', '.join(rare)}. To keep them, add --text in which they occur."
+            f"The model has {', '.join(both)} already, so the old and the new part will both give "
+            "it. Leave it out of --keep to have it from the corpus alone."
         )
+    has_own = options.vectors or options.encoder or options.preset == "transformer"
+    if has_table(nlp.vocab) and nlp.path and not has_own:
+        logger.info(f"The new types use the word vectors of {old.name}")
+        options = replace(options, vectors=str(nlp.path))
+
+    def finish(trained: Language) -> Language:
+        host, members = as_host(short_name(old.name), nlp)
+        kept = [member.relabelled({}, old.types) for member in members]
+        taken = {member.name for member in kept}
+        names = (_NEW_MEMBER, *(f"{_NEW_MEMBER}-{n + 2}" for n in range(len(taken))))
+        new = Member.whole(next(name for name in names if name not in taken), trained)
+        extended = join(host, [new, *kept], "unified_ner")
+        give_name(extended, f"{nlp.meta['name']}_extended", f"Extended from {Teacher(nlp).name}.")
+        return extended
+
+    train_on(*corpora, output, options, finish=finish)
 
 
-def _replace_recognizer(nlp: Language) -> None:
-    """Put a unified_ner where the statistical recognizer was, and give it that one's encoder."""
-    recognizers = [n for n, p in nlp.pipeline if isinstance(p, EntityRecognizer | MultitaskNER)]
-    sample = [Example(nlp.make_doc("word"), nlp.make_doc("word"))]
-    if not recognizers:
-        fresh: Any = nlp.add_pipe("unified_ner")
-        fresh.initialize(lambda: sample, nlp=nlp)
-        return
-    name = recognizers[0]
-    old: Any = nlp.get_pipe(name)
-    for upstream, pipe in nlp.pipeline:
-        # The other listeners need their encoder as it is.
-        if name in getattr(pipe, "listening_components", ()):
-            nlp.replace_listeners(upstream, name, ["model.tok2vec"])
-    encoder = old.model.get_ref("tok2vec")
-    if isinstance(old, EntityRecognizer):
-        encoder = encoder.layers[0]
-    architecture = nlp.config.interpolate()["components"][name]["model"]["tok2vec"]
-    config = {
-        "model": {"@architectures": "spacy_partial_ner.CRFTagger.v1", "tok2vec": architecture}
-    }
-    new: Any = nlp.add_pipe("unified_ner", before=name, config=config)
-    new.initialize(lambda: sample, nlp=nlp, labels=list(old.labels))
-    new.model.get_ref("tok2vec").from_bytes(encoder.to_bytes())
-    for recognizer in recognizers:
-        nlp.remove_pipe(recognizer)
+def _report(
+    original: Language,
+    extended: Language,
+    kept: set[str],
+    references: list[Doc],
+    unseen: list[Doc],
+    is_beside: bool,
+) -> dict[str, Any]:
+    scores = score_entities(predict(extended, references))
+    before = [declare(each.predicted, kept) for each in predict(original, [*references, *unseen])]
+    after = predict(extended, before)
+    found = {}
+    if is_beside:
+        new_member = merged_component(extended).members[0].name
+        found = clashes((each.predicted for each in after), new_member)
+        warn_of_clashes(found, bool(unseen))
+    return {**scores, "agreement": score_entities(after)["ents_per_type"], "clashes": found}

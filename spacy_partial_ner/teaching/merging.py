@@ -1,134 +1,138 @@
-"""Turn several teachers' opinions of a text into sentences that a student can train on."""
+"""`merge`: pipelines side by side in one, with no text and no training."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+import logging
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-import numpy as np
-from spacy.tokens import Doc, Span
+from spacy.cli.package import get_third_party_dependencies
+from spacy.language import Language
+from spacy.util import split_requirement
 
-from ..annotation import declare
-from ..crf.decoding import Entity
-from ..data.formats.records import Mention
-from ..data.splitting import piece_bounds
-from ..pipeline.loss.taught import record_teaching
-from .teachers import Opinion
+from ..data.corpus import ReadOptions
+from ..files import InputError, PathLike
+from ..pipeline.loading import Pipeline, entity_types, load_pipeline, our_component, saved_path
+from ..pipeline.merged import FACTORY
+from ..pipeline.merged_copies import copy_pipeline
+from ..pipeline.merged_members import Member, members_of, merged_component
+from ..training.loop import own_state
+from ..training.output import claimed, forget_paths, save_model
+from .naming import check_names, share_out, short_name
+from .teachers import Teacher, as_teachers
 
-_SENTENCE_TOKENS = 100
-
-
-def teach(
-    doc: Doc,
-    opinions: Sequence[Opinion],
-    corpus: str,
-    notes: Counter[str],
-    gold: Opinion | None = None,
-) -> Iterator[Doc]:
-    """`doc`'s sentences, declared for every type that an opinion covers. `gold` overrules."""
-    unknown = np.zeros(len(doc), dtype=bool)
-    if gold:
-        opinions = [*(_overruled(opinion, gold) for opinion in opinions), gold]
-    chosen = []
-    for opinion in opinions:
-        entities, unaligned = _in_tokens(doc, opinion.mentions)
-        chosen.append({entity._replace(confidence=1.0) for entity in entities})
-        if unaligned:
-            notes["mentions that cut a token, made unknown"] += len(unaligned)
-        for start, end, *_ in (*unaligned, *opinion.unknown):
-            if span := doc.char_span(start, end, alignment_mode="expand"):
-                unknown[span.start : span.end] = True
-    agreed: list[Entity] = []
-    alternatives: list[Entity] = []
-    inside = np.zeros(len(doc), dtype=bool)
-    for start, end, cluster in _clusters(set().union(*chosen)):
-        inside[start + 1 : end] = True
-        labels = {entity.label for entity in cluster}
-        views = [own & cluster for own, opinion in zip(chosen, opinions) if labels & opinion.types]
-        if all(view == cluster for view in views):
-            agreed += cluster
-            unknown[start:end] = False
-        else:
-            notes["conflicts between teachers, left to the student"] += 1
-            unknown[start:end] = True
-            alternatives += [*cluster, *(gap for view in views for gap in _gaps(view, start, end))]
-    types = {label for opinion in opinions for label in opinion.types}
-    groups = [_by_start(group) for group in (agreed, _posterior(doc, opinions), alternatives)]
-    for start, end in piece_bounds(doc, _SENTENCE_TOKENS, inside, by_sentence=True):
-        tokens = list(doc[start:end])
-        piece = Doc(doc.vocab, [t.text for t in tokens], [bool(t.whitespace_) for t in tokens])
-        piece.has_unknown_spaces = doc.has_unknown_spaces
-        entities, posterior, options = (_within(group, start, end) for group in groups)
-        missing = [piece[i : i + 1] for i in np.flatnonzero(unknown[start:end])]
-        piece.set_ents([Span(piece, *entity[:3]) for entity in entities], missing=missing)
-        record_teaching(piece, posterior, options)
-        yield declare(piece, types, corpus)
+logger = logging.getLogger("spacy_partial_ner")
 
 
-def _overruled(opinion: Opinion, gold: Opinion) -> Opinion:
-    """Less the types that gold covers, and less what overlaps a gold mention."""
-    taken = {i for start, end, *_ in gold.mentions for i in range(start, end)}
+def merge(
+    models: Sequence[Pipeline] | Mapping[str, Pipeline],
+    output: PathLike,
+    *,
+    rename: Mapping[str, str] | None = None,
+    types: Collection[str] | Mapping[str, Collection[str]] | None = None,
+) -> Language:
+    """Join pipelines that set `doc.ents` into one, and save it as `output/model-best`.
 
-    def stands(mention: Mention) -> bool:
-        return mention.label not in gold.types and taken.isdisjoint(range(*mention[:2]))
+    Args:
+        models: The pipelines: loaded, folders or packages. A mapping gives them their names.
+            The first one's tokenizer and other components become the merged pipeline's.
+        output: The folder to write.
+        rename: New names for types: `"OLD"` for every model, or `"MODEL:OLD"` for one.
+        types: The types to keep, by their new names: one list, or a list for each model by name.
 
-    fallen = [m for m in opinion.mentions if m.label not in gold.types and not stands(m)]
-    mentions, posterior = (list(filter(stands, group)) for group in opinion[1:3])
-    return Opinion(opinion.types - gold.types, mentions, posterior, opinion.unknown + fallen)
+    Returns:
+        The merged pipeline. The models that were lent are not changed.
+
+    Raises:
+        InputError: A model cannot be loaded or is left with no type, or `output` would harm one.
+        ValueError: `rename` or `types` names no model.
+    """
+    given = as_teachers("models", models.values() if isinstance(models, Mapping) else models)
+    if not given:
+        raise ValueError("There is no model to merge")
+    typed = list(models) if isinstance(models, Mapping) else [model.name for model in given]
+    given, left = share_out(given, typed, ReadOptions(types=types, rename=rename or {}))
+    if left.types:
+        raise ValueError(
+            f"--types names {min(left.types)!r}, but the models are {', '.join(typed)}"
+        )
+    with claimed(Path(output), [saved_path(model.source) for model in given]), own_state():
+        pipelines = [load_pipeline(model.source) for model in given]
+        check_names(given, [entity_types(nlp) for nlp in pipelines])
+        names = typed if isinstance(models, Mapping) else [*map(short_name, typed)]
+        host, first = as_host(names[0], pipelines[0])
+        parts = [first, *(members_of(*pair) for pair in zip(names[1:], pipelines[1:]))]
+        members = [m for triple in zip(parts, given, pipelines) for m in _relabelled(*triple)]
+        merged = join(host, members, FACTORY)
+        give_name(merged, "merged", f"Merged from {', '.join(names)}.")
+        save_model(merged, Path(output))
+    return merged
 
 
-def _in_tokens(doc: Doc, mentions: Iterable[Mention]) -> tuple[list[Entity], list[Mention]]:
-    entities, unaligned = [], []
-    for mention in mentions:
-        span = doc.char_span(mention.start, mention.end)
-        solid = [token.i for token in span or () if not token.is_space]
-        if solid:
-            entities.append(Entity(solid[0], solid[-1] + 1, mention.label, mention.confidence or 0))
-        else:
-            unaligned.append(mention)
-    return entities, unaligned
+def as_host(name: str, nlp: Language) -> tuple[Language, list[Member]]:
+    """A copy of `nlp` that a merged component can end, and the members that `nlp` brings to it.
+
+    Our own models go inside that component, where its settings reach them.
+    """
+    members = members_of(name, nlp, is_host=True)
+    if merged := merged_component(nlp):
+        return copy_pipeline(nlp, [merged.name]), members
+    if our_component(nlp) is None and not members[0].has_settings:
+        return copy_pipeline(nlp), [replace(members[0], nlp=None)]
+    return copy_pipeline(nlp, entity_components(nlp)), members
 
 
-def _clusters(entities: set[Entity]) -> list[tuple[int, int, set[Entity]]]:
-    clusters: list[tuple[int, int, set[Entity]]] = []
-    for entity in sorted(entities):
-        if clusters and entity.start < clusters[-1][1]:
-            start, end, members = clusters[-1]
-            clusters[-1] = start, max(end, entity.end), members | {entity}
-        else:
-            clusters.append((entity.start, entity.end, {entity}))
-    return clusters
-
-
-def _gaps(view: set[Entity], start: int, end: int) -> Iterator[Entity]:
-    edges = [start, *(edge for entity in sorted(view) for edge in entity[:2]), end]
-    return (Entity(a, b, "", 1.0) for a, b in zip(edges[::2], edges[1::2]) if a < b)
-
-
-def _posterior(doc: Doc, opinions: Sequence[Opinion]) -> list[Entity]:
-    """The mean over the teachers that know a type, scaled so that no token has more than 1."""
-    voters = Counter(label for opinion in opinions for label in opinion.types)
-    mass: dict[tuple[int, int, str], float] = defaultdict(float)
-    for opinion in opinions:
-        for start, end, label, probability in _in_tokens(doc, opinion.posterior)[0]:
-            mass[start, end, label] += probability / voters[label]
-    cover = np.zeros(len(doc))
-    for (start, end, _), probability in mass.items():
-        cover[start:end] += probability
-    return [
-        Entity(*key, p / max(1.0, float(cover[key[0] : key[1]].max()))) for key, p in mass.items()
+def entity_components(nlp: Language) -> list[str]:
+    """The components that set `doc.ents`, and the encoders that serve only those."""
+    setters = [
+        name
+        for name, pipe in nlp.components
+        if "doc.ents" in nlp.get_pipe_meta(name).assigns or getattr(pipe, "annotate_ents", False)
     ]
+    listeners = {name: getattr(pipe, "listening_components", ()) for name, pipe in nlp.components}
+    return setters + [name for name, own in listeners.items() if own and set(own) <= set(setters)]
 
 
-def _by_start(entities: Iterable[Entity]) -> dict[int, list[Entity]]:
-    found = defaultdict(list)
-    for entity in sorted(set(entities)):
-        found[entity.start].append(entity)
-    return found
+def join(host: Language, members: Sequence[Member], component_name: str) -> Language:
+    """End `host` with a merged component that has copies of `members`' pipelines."""
+    joined: list[Member] = []
+    for member in members:
+        taken = {other.name for other in joined}
+        choices = (member.name, *(f"{member.name}-{n + 2}" for n in range(len(members))))
+        name = next(choice for choice in choices if choice not in taken)
+        joined.append(replace(member, name=name, nlp=member.nlp and copy_pipeline(member.nlp)))
+    pipelines = [member.nlp for member in joined if member.nlp]
+    for nlp in pipelines:
+        forget_paths(nlp)
+    component: Any = host.add_pipe(FACTORY, component_name)
+    component.members = joined
+    host.meta["requirements"] = _requirements([host, *pipelines])
+    return host
 
 
-def _within(by_start: dict[int, list[Entity]], start: int, end: int) -> list[Entity]:
-    return [
-        entity._replace(start=entity.start - start, end=entity.end - start)
-        for token in range(start, end)
-        for entity in by_start.get(token, ())
-        if entity.end <= end
-    ]
+def give_name(nlp: Language, name: str, description: str) -> None:
+    """So that its package is not taken for the one that it was made from."""
+    nlp.meta.update(
+        name=name, version="0.0.0", description=description, author="", email="", url=""
+    )
+    for stale in ("performance", "speed"):
+        nlp.meta.pop(stale, None)
+
+
+def _relabelled(members: Iterable[Member], model: Teacher, nlp: Language) -> list[Member]:
+    if not nlp.pipeline:
+        raise InputError(model.name, "this pipeline has no components, so it finds no entities")
+    if not entity_types(nlp):
+        if model.types is not None:
+            raise InputError(model.name, "it does not list its types, so --types cannot choose any")
+        logger.warning(f"{model.name} lists no entity types. It may set no doc.ents.")
+        return [replace(member, labels=model.rename) for member in members]
+    return [member.relabelled(model.rename, model.types) for member in members]
+
+
+def _requirements(pipelines: Sequence[Language]) -> list[str]:
+    """What the members need. `spacy package` finds only what the outer config names."""
+    named = [each for nlp in pipelines for each in nlp.meta.get("requirements", ())]
+    known = [split_requirement(each)[0] for each in named]
+    found = [each for nlp in pipelines for each in get_third_party_dependencies(nlp.config, known)]
+    return sorted({*named, *found})

@@ -1,0 +1,231 @@
+"""`merged_ner`: whole pipelines run side by side, and their entities joined in one Doc."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from spacy.language import Language
+from spacy.pipeline import Pipe
+from spacy.tokens import Doc, Span
+from spacy.util import minibatch
+from spacy.vocab import Vocab
+
+from ..annotation import register_confidence, set_scored_spans
+from ..files import InputError, listed
+from .choosing import Threshold
+from .component import DEFAULT_CONFIG, FACTORY_META
+from .merged_copies import packed, unpacked
+from .merged_members import Found, Member, aligned, flatten, load_members, save_members
+from .subtypes import SUBTYPES
+
+FACTORY = "merged_ner"
+SPANS_KEY = "entities"
+_FORMAT_VERSION = 1
+
+
+def _member_setting(name: str) -> Any:
+    """A setting of the members that are our own models. It reads as the first one's."""
+
+    def read(merged: "MergedNER") -> Any:
+        pipes = (pipe for nlp in merged._pipelines() for _, pipe in nlp.pipeline)
+        return next((getattr(pipe, name) for pipe in pipes if hasattr(pipe, name)), None)
+
+    return property(read, lambda merged, value: merged._apply(**{name: value}))
+
+
+class MergedNER(Pipe):
+    """Sets `doc.spans["entities"]` to every member's entities, and `doc.ents` to a flat choice.
+
+    In the group, `span.id_` names the member and `attrs["scores"]` has the confidences.
+    """
+
+    # It renames and drops the types of the components before it, so its labels are the pipeline's.
+    replaces_entities = True
+
+    def __init__(self, vocab: Vocab, name: str, scorer: Callable | None, **configured: Any):
+        self.vocab, self.name, self.scorer = vocab, name, scorer
+        self.members: list[Member] = []
+        self._configured = configured
+        self._active_labels: list[str] | None = None
+        register_confidence()
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(sorted({label for member in self.members for label in member.types}))
+
+    @property
+    def active_labels(self) -> list[str] | None:
+        """The types that are given, once all have competed; None for all."""
+        return self._active_labels
+
+    @active_labels.setter
+    def active_labels(self, labels: Iterable[str] | None) -> None:
+        chosen = None if labels is None else listed("active_labels", labels)
+        self._check_known("active_labels", chosen or ())
+        self._active_labels = chosen
+
+    threshold = _member_setting("threshold")
+    context = _member_setting("context")
+
+    def with_settings(
+        self,
+        threshold: Threshold = None,
+        active_labels: Iterable[str] | None = None,
+        context: bool | None = None,
+    ) -> "MergedNER":
+        """A copy that shares the members' weights. None leaves a setting as it is.
+
+        Args:
+            threshold: For the members that are our own models, as for `unified_ner`.
+            active_labels: Give only these types.
+            context: Whether those members read a document as a whole.
+
+        Raises:
+            ValueError: A type is unknown, or no member has the setting.
+        """
+        changed = MergedNER(self.vocab, self.name, self.scorer)
+        changed.members, changed._active_labels = self.members, self._active_labels
+        changed._apply(threshold, active_labels, context)
+        return changed
+
+    def __call__(self, doc: Doc) -> Doc:
+        return self._annotate([doc])[0]
+
+    def pipe(self, stream: Iterable[Doc], *, batch_size: int = 128) -> Iterator[Doc]:
+        for docs in minibatch(stream, size=batch_size):
+            try:
+                yield from self._annotate(docs)
+            except Exception as error:
+                self.get_error_handler()(self.name, self, docs, error)
+
+    @contextmanager
+    def memory_zone(self, mem: Any = None) -> Iterator[None]:
+        with ExitStack() as stack:
+            for nlp in self._pipelines():
+                stack.enter_context(nlp.memory_zone())
+            yield
+
+    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
+        Path(path).mkdir(exist_ok=True)
+        cfg = {
+            "format_version": _FORMAT_VERSION,
+            "members": save_members(self.members, Path(path), self.vocab),
+            "active_labels": self.active_labels,
+        }
+        Path(path, "cfg").write_text(json.dumps(cfg, indent=1), "utf-8")
+
+    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> "MergedNER":
+        try:
+            cfg = json.loads((file := Path(path, "cfg")).read_text("utf-8"))
+        except ValueError:
+            raise InputError(file, "this file is damaged") from None
+        if cfg["format_version"] > _FORMAT_VERSION:
+            raise InputError(file, "a newer release saved this. Upgrade spacy-partial-ner.")
+        self.members = load_members(cfg["members"], Path(path), self.vocab)
+        self._active_labels = cfg["active_labels"]
+        self._apply(**self._configured)
+        return self
+
+    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        return packed(self.to_disk)
+
+    def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> "MergedNER":
+        with unpacked(bytes_data) as folder:
+            return self.from_disk(folder)
+
+    def __reduce__(self) -> tuple:
+        # Pickled as they are, the members would each bring a copy of the vectors.
+        return MergedNER, (self.vocab, self.name, self.scorer), self.to_bytes()
+
+    def __setstate__(self, bytes_data: bytes) -> None:
+        self.from_bytes(bytes_data)
+
+    def _annotate(self, docs: list[Doc]) -> list[Doc]:
+        if not self.members:
+            raise ValueError(f"'{self.name}' has no members. `partial-ner merge` makes one.")
+        register_confidence()
+        by_member = [member.find(docs, rank) for rank, member in enumerate(self.members)]
+        if subtypes := {k: kinds for m in self.members for k, kinds in m.subtypes.items()}:
+            for doc in docs:
+                doc.user_data[SUBTYPES] = subtypes
+        return [
+            self._write(doc, [entity for entities in found for entity in entities])
+            for doc, *found in zip(docs, *by_member)
+        ]
+
+    def _write(self, doc: Doc, found: list[Found]) -> Doc:
+        doc, found, (starts, ends) = aligned(doc, found)
+        groups = [sorted(found, key=lambda entity: (*entity[:3], entity.rank)), flatten(found)]
+        if self.active_labels is not None:
+            groups = [[e for e in group if e.label in self.active_labels] for group in groups]
+        every, chosen = groups
+
+        def span(entity: Found, span_id: str) -> Span:
+            place = starts[entity.start], ends[entity.end]
+            return Span(doc, *place, entity.label, kb_id=entity.kb_id, span_id=span_id)
+
+        scored: Any = [(starts[e.start], ends[e.end], e.label, e.confidence) for e in every]
+        set_scored_spans(doc, SPANS_KEY, scored)
+        for place, entity in enumerate(every):
+            doc.spans[SPANS_KEY][place] = span(entity, self.members[entity.rank].name)
+        entities = [span(entity, entity.id) for entity in chosen]
+        for made, entity in zip(entities, chosen):
+            made._.confidence = entity.confidence
+        # set_ents leaves the ids of the entities that were there before.
+        doc.from_array(["ENT_ID", "ENT_KB_ID"], np.zeros((len(doc), 2), "uint64"))  # type: ignore[arg-type]
+        doc.set_ents(entities)
+        return doc
+
+    def _apply(
+        self,
+        threshold: Threshold = None,
+        active_labels: Iterable[str] | None = None,
+        context: bool | None = None,
+    ) -> None:
+        if isinstance(threshold, Mapping):
+            self._check_known("threshold", threshold)
+            ours = {label for m in self.members if m.has_settings for label in m.types}
+            if fixed := sorted(set(threshold) - ours):
+                raise ValueError(f"{fixed} come from a member that has no threshold")
+        if threshold is not None or context is not None:
+            if (threshold or context) and not any(m.has_settings for m in self.members):
+                raise ValueError("--threshold and --context need a member with unified_ner")
+            self.members = [member.with_settings(threshold, context) for member in self.members]
+        if active_labels is not None:
+            self.active_labels = active_labels  # type: ignore[assignment]
+
+    def _check_known(self, setting: str, labels: Iterable[str]) -> None:
+        if unknown := sorted(set(labels) - set(self.labels)):
+            raise ValueError(f"{setting} names {unknown}, but the types are {list(self.labels)}")
+
+    def _pipelines(self) -> list[Language]:
+        return [member.nlp for member in self.members if member.nlp is not None]
+
+
+@Language.factory(
+    FACTORY,
+    default_config={
+        "scorer": DEFAULT_CONFIG["scorer"],
+        "threshold": None,
+        "active_labels": None,
+        "context": None,
+    },
+    assigns=[*FACTORY_META["assigns"], "doc.spans"],
+    default_score_weights=FACTORY_META["default_score_weights"],
+    retokenizes=True,
+)
+def make_merged_ner(
+    nlp: Language,
+    name: str,
+    scorer: Callable | None,
+    threshold: Threshold,
+    active_labels: list[str] | None,
+    context: bool | None,
+) -> MergedNER:
+    """The members come from `partial-ner merge`. A setting that is None stays as it was saved."""
+    return MergedNER(
+        nlp.vocab, name, scorer, threshold=threshold, active_labels=active_labels, context=context
+    )

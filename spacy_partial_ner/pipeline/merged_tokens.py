@@ -1,0 +1,73 @@
+"""Give a Doc the token boundaries that another tokenizer's entities need."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+
+import numpy as np
+from spacy.tokens import Doc, Span, SpanGroup
+
+_INHERITED = ["TAG", "POS", "MORPH", "LEMMA", "NORM", "SENT_START", "DEP", "HEAD"]
+
+
+def token_edges(doc: Doc) -> tuple[dict[int, int], dict[int, int]]:
+    """For each character offset, the token that starts there, and the one after that which ends."""
+    starts, sizes = doc.to_array(["IDX", "LENGTH"]).reshape(-1, 2).T
+    count = range(len(doc) + 1)
+    return dict(zip(starts.tolist(), count)), dict(zip((starts + sizes).tolist(), count[1:]))
+
+
+def split_tokens(doc: Doc, offsets: Iterable[int]) -> Doc:
+    """A copy of `doc` with its tokens cut at `offsets`, and all annotation but its entities.
+
+    spaCy's retokenizer goes through the whole doc for every token that it splits, leaves span
+    groups stale, and gives the new pieces the tags of the tokens that follow.
+    """
+    cuts = sorted(offsets, reverse=True)
+    words, spaces, origins = [], [], []
+    for token in doc:
+        edges = [0]
+        while cuts and cuts[-1] < token.idx + len(token):
+            if (cut := cuts.pop() - token.idx) > edges[-1]:
+                edges.append(cut)
+        words += [token.text[start:end] for start, end in pairwise([*edges, len(token)])]
+        spaces += [False] * (len(edges) - 1) + [bool(token.whitespace_)]
+        origins += [token.i] * len(edges)
+    new = Doc(doc.vocab, words=words, spaces=spaces, user_data=doc.user_data)
+    origin = np.array(origins)
+    first_piece = np.searchsorted(origin, np.arange(len(doc) + 1))
+    _inherit_token_annotation(new, doc, origin, first_piece)
+    for key, group in doc.spans.items():
+        spans = [
+            Span(new, *first_piece[[s.start, s.end]], s.label, kb_id=s.kb_id, span_id=s.id)
+            for s in group
+        ]
+        new.spans[key] = SpanGroup(new, name=group.name, attrs=group.attrs, spans=spans)
+    if len(doc.tensor) == len(doc):
+        new.tensor = doc.tensor[origin]
+    for name in ("cats", "sentiment", "has_unknown_spaces", "_context"):
+        setattr(new, name, getattr(doc, name))
+    for name in ("user_hooks", "user_token_hooks", "user_span_hooks"):
+        getattr(new, name).update(getattr(doc, name))
+    return new
+
+
+def _inherit_token_annotation(
+    new: Doc, old: Doc, origin: np.ndarray, first_piece: np.ndarray
+) -> None:
+    """A token's first piece takes its place in the parse, and the other pieces hang from that."""
+    columns = dict(zip(_INHERITED, old.to_array(_INHERITED)[origin].T))  # type: ignore[arg-type]
+    places = np.arange(len(new))
+    is_later = first_piece[origin] != places
+    is_piece = np.diff(first_piece)[origin] > 1
+    columns["NORM"][is_piece] = 0
+    has_lemma = is_piece & (columns["LEMMA"] != 0)
+    columns["LEMMA"][has_lemma] = new.to_array("ORTH")[has_lemma]
+    if old.has_annotation("DEP"):
+        heads = np.where(is_later, origin, origin + columns["HEAD"].astype("int64"))
+        columns["HEAD"] = (first_piece[heads] - places).astype("uint64")
+        columns["DEP"][is_later] = new.vocab.strings.add("dep")
+        del columns["SENT_START"]
+    else:
+        columns["SENT_START"][is_later] = np.array(-1).astype("uint64")
+        del columns["DEP"], columns["HEAD"]
+    new.from_array(list(columns), np.stack(list(columns.values()), axis=1))  # type: ignore[arg-type]

@@ -1,0 +1,83 @@
+"""How much a text could teach, how far a model agrees with its teacher, and where types clash."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from ..annotation import annotated_types, corpus_name, declare
+from ..evaluation.scores import predict
+from ..pipeline.merged import SPANS_KEY
+from ..pipeline.scoring import score_entities
+
+logger = logging.getLogger("spacy_partial_ner")
+FEW_NAMES, LOW_AGREEMENT = 100, 0.7
+# An old type that loses this share of its entities, and this many, is worth a warning.
+_HIGH_CLASH_SHARE, _FEW_CLASHES = 0.05, 3
+
+
+def count_names(docs: Iterable[Doc], types: Iterable[str]) -> dict[str, int]:
+    """The number of distinct names of each type, whatever their letter case."""
+    names = {(entity.label_, entity.text.casefold()) for doc in docs for entity in doc.ents}
+    counts = Counter(label for label, _ in names)
+    return {label: counts[label] for label in sorted(types)}
+
+
+def agreement(nlp: Language, labelled: Iterable[Doc]) -> dict[str, dict[str, float]]:
+    """Precision, recall and F1 by type, with another model's labels taken as the whole truth."""
+    docs = [declare(doc.copy(), annotated_types(doc) or (), corpus_name(doc)) for doc in labelled]
+    return score_entities(predict(nlp, docs))["ents_per_type"]
+
+
+def warn_of_weak_types(names: Mapping[str, int], agreed: Mapping[str, Mapping[str, float]]) -> None:
+    if few := [f"{label} {count}" for label, count in names.items() if count < FEW_NAMES]:
+        logger.warning(
+            f"The text holds few distinct names ({', '.join(few)}), and a student learns little "
+            "beyond those. Give it more --text in which these types occur."
+        )
+    low = [
+        f"{k} {100 * score['f']:.0f}" for k, score in agreed.items() if score["f"] < LOW_AGREEMENT
+    ]
+    if low:
+        logger.warning(
+            f"The student's agreement with its teachers is low (F1: {', '.join(low)}). Give it "
+            "more --text or more --epochs, or keep the teachers whole with `partial-ner merge`."
+        )
+
+
+def clashes(docs: Iterable[Doc], new_member: str) -> dict[str, dict[str, dict[str, Any]]]:
+    """For each new type and old type, how many old entities a new one overlaps, and their share."""
+    totals, counts = Counter[str](), defaultdict[str, Counter[str]](Counter)
+    for doc in docs:
+        spans = list(doc.spans[SPANS_KEY])
+        new = {t.i: span.label_ for span in spans if span.id_ == new_member for t in span}
+        for old in (span for span in spans if span.id_ != new_member):
+            totals[old.label_] += 1
+            for label in {new[token.i] for token in old if token.i in new} - {old.label_}:
+                counts[label][old.label_] += 1
+    return {
+        label: {old: {"count": n, "share": n / totals[old]} for old, n in own.most_common()}
+        for label, own in sorted(counts.items())
+    }
+
+
+def warn_of_clashes(found: Mapping[str, Mapping[str, Any]], has_text: bool) -> None:
+    for label, own in found.items():
+        often: Collection[str] = [
+            f"{clash['share']:.0%} of {old}"
+            for old, clash in own.items()
+            if clash["share"] >= _HIGH_CLASH_SHARE and clash["count"] >= _FEW_CLASHES
+        ]
+        if often:
+            logger.warning(
+                f"{label} takes the place of {', '.join(often)} in doc.ents. "
+                f'doc.spans["{SPANS_KEY}"] still has both.'
+                + (
+                    ""
+                    if has_text
+                    else " Give --text to measure this on the text that you will tag."
+                )
+            )

@@ -1,0 +1,265 @@
+import pickle
+import random
+from itertools import combinations
+
+import numpy as np
+import pytest
+import spacy
+from helpers import SAMPLE, entities, tiny
+from spacy.cli.package import get_meta
+from spacy.language import Language
+from spacy.tokens import Doc, DocBin, Span
+from spacy.vectors import Vectors
+
+from spacy_partial_ner.pipeline.loading import Decoding, entity_types, load_pipeline
+from spacy_partial_ner.pipeline.merged_members import Found, flatten
+from spacy_partial_ner.pipeline.merged_tokens import split_tokens
+from spacy_partial_ner.teaching.merging import merge
+
+TEXTS = [
+    *(SAMPLE / "text.txt").read_text("utf-8").splitlines()[:12],
+    "",
+    " ",
+    "anti-TP53/aspirin\n",
+]
+
+
+def ruler(*patterns, **meta):
+    nlp = spacy.blank("en")
+    nlp.add_pipe("sentencizer")
+    nlp.add_pipe("entity_ruler").add_patterns(
+        [dict(zip(("label", "pattern", "id"), p)) for p in patterns]
+    )
+    nlp.meta.update(meta)
+    return nlp
+
+
+def spots(spans):
+    return [(s.start_char, s.end_char, s.label_, round(s._.confidence or 0, 4)) for s in spans]
+
+
+def view(doc):
+    return spots(doc.ents), [(span.id_, *spots([span])) for span in doc.spans["entities"]]
+
+
+@pytest.fixture(scope="module")
+def models(trained):
+    rules = ruler(("Word", "patients", "p"), ("Word", "aspirin"), requirements=["left-pad>=1"])
+    ours = {name: load_pipeline(trained(name)) for name in ("chemical", "disease")}
+    return {"rules": rules, **ours}
+
+
+@pytest.fixture(scope="module")
+def merged(models, tmp_path_factory):
+    output = tmp_path_factory.mktemp("merged")
+    merge(models, output)
+    return spacy.load(output / "model-best")
+
+
+def test_each_member_finds_what_it_found_alone(models, merged):
+    docs = list(merged.pipe(TEXTS))
+    for name, member in models.items():
+        alone = [spot for doc in member.pipe(TEXTS) for spot in spots(doc.ents)]
+        together = [
+            s for doc in docs for s in spots(x for x in doc.spans["entities"] if x.id_ == name)
+        ]
+        assert len(alone) > 1 and together == alone
+    assert [doc.text for doc in docs] == TEXTS and len(list(docs[0].sents)) > 1
+    assert entities(merged(TEXTS[0])) == entities(docs[0])
+    assert models["rules"].pipe_names == ["sentencizer", "entity_ruler"]
+
+
+def test_the_order_of_our_own_models_does_not_matter(models, tmp_path):
+    first, second = (
+        merge({name: models[name] for name in order}, tmp_path / order[0])
+        for order in (["chemical", "disease"], ["disease", "chemical"])
+    )
+    assert [*map(view, first.pipe(TEXTS))] == [*map(view, second.pipe(TEXTS))]
+
+
+def test_an_overlap_goes_to_the_more_confident_or_else_the_earlier():
+    rng = random.Random(0)
+
+    def overlap(one, other):
+        return one.start < other.end and other.start < one.end
+
+    def beats(one, other):
+        if None in (one.confidence, other.confidence):
+            return one.rank < other.rank
+        return one.confidence > other.confidence
+
+    for _ in range(2000):
+        starts = [rng.randrange(8) for _ in range(4)]
+        found = [
+            Found(start, start + rng.randint(1, 3), "X", rng.choice([None, rng.random()]), rank)
+            for rank, start in enumerate(starts)
+        ]
+        kept = flatten(found)
+        assert not any(overlap(*pair) for pair in combinations(kept, 2))
+        for entity in found:
+            rivals = [other for other in found if other != entity and overlap(entity, other)]
+            assert entity in kept or any(rival in kept for rival in rivals)
+            assert entity in kept or not all(beats(entity, rival) for rival in rivals)
+
+
+def test_it_survives_bytes_pickling_processes_and_a_docbin(models, merged, tmp_path):
+    wanted = [*map(view, merged.pipe(TEXTS))]
+    assert [*map(view, pickle.loads(pickle.dumps(merged)).pipe(TEXTS))] == wanted
+    held = merge(dict(reversed(models.items())), tmp_path)
+    rebuilt = spacy.util.load_model_from_config(held.config).from_bytes(held.to_bytes())
+    assert [view(doc)[1] for doc in rebuilt.pipe(TEXTS)] == [group for _, group in wanted]
+    docs = list(merged.pipe(TEXTS, n_process=2))
+    assert [entities(doc) for doc in docs] == [entities(doc) for doc in merged.pipe(TEXTS)]
+    stored = DocBin().from_bytes(DocBin(docs=docs, store_user_data=True).to_bytes())
+    assert [*map(view, stored.get_docs(spacy.blank("en").vocab))] == [*map(view, docs)]
+
+
+def test_its_package_has_its_own_name_its_members_requirements_and_no_path(merged, trained):
+    meta = get_meta(merged.path, merged.meta)
+    assert meta["name"] == "merged" and "left-pad>=1" in meta["requirements"]
+    assert any(each.startswith("spacy-partial-ner") for each in meta["requirements"])
+    machine = str(trained("chemical").parents[1]).encode()
+    assert not [f for f in merged.path.rglob("*") if f.is_file() and machine in f.read_bytes()]
+
+
+def test_settings_reach_the_members_and_leave_the_original(merged):
+    def count(nlp, label):
+        return sum(e.label_ == label for doc in nlp.pipe(TEXTS) for e in doc.ents)
+
+    before = {label: count(merged, label) for label in ("Chemical", "Disease", "Word")}
+    strict = Decoding(threshold={"Disease": 1.0}).load(merged)
+    assert (count(strict, "Disease"), count(strict, "Word")) == (0, before["Word"])
+    only = Decoding(labels=["Disease"]).load(merged)
+    assert entity_types(only) == {"Disease"} and count(only, "Word") == 0
+    assert count(only, "Disease") == before["Disease"] == count(merged, "Disease") > 0
+    for context in (True, False):
+        assert Decoding(context=context).load(merged).get_pipe("merged_ner").context is context
+    configured = spacy.load(merged.path, config={"components.merged_ner.threshold": 1.0})
+    assert count(configured, "Chemical") == 0
+    with pytest.raises(ValueError, match="no threshold"):
+        Decoding(threshold={"Word": 0.5}).load(merged)
+
+
+def test_equal_vector_tables_are_stored_and_held_once(tmp_path):
+    def with_vectors(seed):
+        nlp, data = spacy.blank("en"), np.random.default_rng(seed).random((5000, 32), "f")
+        words = ["zinc", "gout", *map(str, range(4998))]
+        nlp.vocab.vectors = Vectors(data=data, keys=[nlp.vocab.strings.add(w) for w in words])
+        return tiny(nlp=nlp, steps=15)
+
+    models = dict(zip("abcd", map(with_vectors, (0, 1, 0, 1))))
+    merge(models, tmp_path)
+    table = 5000 * 32 * 4
+    assert sum(file.stat().st_size > table for file in tmp_path.rglob("vectors")) == 2
+    nlp = load_pipeline(tmp_path)
+    assert 2 * table < len(pickled := pickle.dumps(nlp)) < 5 * table
+    for each in (nlp, pickle.loads(pickled)):
+        members = each.get_pipe("merged_ner").members
+        assert len({id(member.nlp.vocab.vectors.data) for member in members}) == 2
+        group = (doc := each("zinc eases gout")).spans["entities"]
+        assert len(doc.ents) == 2
+        for name, model in models.items():
+            own = [p for span, p in zip(group, group.attrs["scores"]) if span.id_ == name]
+            assert own == pytest.approx([e._.confidence for e in model("zinc eases gout").ents])
+    other = spacy.blank("en")
+    other.vocab.vectors = models["b"].vocab.vectors
+    with pytest.raises(ValueError, match="has others"):
+        other.add_pipe("merged_ner").from_disk(nlp.path / "merged_ner")
+
+
+def test_types_are_renamed_and_dropped_for_each_member(cli, tmp_path):
+    ruler(("A", "one", "id1"), ("B", "two"), ("C", "one two three")).to_disk(tmp_path / "${x}")
+    ruler(("A", "two three"), ("B", "four")).to_disk(tmp_path / "second")
+    models = [tmp_path / "${x}", tmp_path / "second"]
+    flags = ["--rename", "${x}:A=${y}", "--rename", "B=D", "--types", "${x}=${y},D"]
+    code, out, _ = cli("merge", *models, *flags, "-o", tmp_path / "out")
+    assert code == 0 and "${y}, D" in out
+    nlp = load_pipeline(tmp_path / "out")
+    doc = nlp("one, two three four")
+    assert [(e.text, e.label_, e.id_) for e in doc.ents] == [
+        ("one", "${y}", "id1"),
+        ("two", "D", ""),
+        ("four", "D", ""),
+    ]
+    assert ("two three", "second") in [(span.text, span.id_) for span in doc.spans["entities"]]
+    assert entity_types(nlp) == {"${y}", "A", "D"} and nlp("one two three").ents[0].label_ != "C"
+
+
+@pytest.mark.parametrize(
+    "flags, code, message",
+    [
+        (["--types", "rules=word"], 1, "keeps none of its types, which are Word"),
+        (["--types", "other=Word"], 1, "--types names 'other'"),
+        (["--rename", "other:Word=X"], 1, "--rename names 'other'"),
+        (["--rename", "rules:word=X"], 0, "did you mean Word?"),
+        (["-o", "rules"], 1, "input"),
+        (["-o", "rules/inside"], 1, "input"),
+    ],
+)
+def test_mistakes_are_named(cli, tmp_path, monkeypatch, flags, code, message):
+    monkeypatch.chdir(tmp_path)
+    ruler(("Word", "one")).to_disk("rules")
+    before = sorted(tmp_path.glob("rules/**/*"))
+    result = cli("merge", "rules", "-o", "out", *flags)
+    assert result[0] == code and message in result[2]
+    assert sorted(tmp_path.glob("rules/**/*")) == before
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_merged_pipeline_is_merged_again_member_by_member(merged, tmp_path, is_first):
+    parts = [("all", merged), ("more", ruler(("Extra", "Nothing")))]
+    again = merge(dict(parts if is_first else parts[::-1]), tmp_path)
+    assert len(again.get_pipe("merged_ner").members) == 4
+    assert [*map(view, again.pipe(TEXTS))] == [*map(view, merged.pipe(TEXTS))]
+
+
+@Language.component("tags_the_second_character")
+def tags_the_second_character(doc):
+    doc = split_tokens(doc, [1, 2])
+    doc.ents = [Span(doc, 1, 2, "Letter")]
+    return doc
+
+
+def test_a_token_is_split_for_an_entity_inside_it(tmp_path, caplog):
+    letters = spacy.blank("en")
+    letters.add_pipe("tags_the_second_character")
+    nlp = merge([ruler(("Word", "two")), letters], tmp_path, rename={"Letter": "L"})
+    ((doc, context),) = nlp.pipe([("one two", 7)], as_tuples=True)
+    assert entities(doc) == [("n", "L"), ("two", "Word")] and context == 7
+    assert "lists no entity types" in caplog.text
+
+
+def test_splitting_keeps_the_parse_and_the_span_groups():
+    doc = Doc(
+        spacy.blank("en").vocab,
+        words=["Anti-TNF", "helps", "IL-6/8", "It", "works"],
+        heads=[1, 1, 1, 4, 4],
+        deps=["nsubj", "ROOT", "dobj", "nsubj", "ROOT"],
+        tags=["NN", "VBZ", "NNP", "PRP", "VBZ"],
+        lemmas=["anti-tnf", "help", "il-6/8", "it", "work"],
+    )
+    doc.spans["kept"] = [Span(doc, 2, 4, "X", span_id="i")]
+    doc.tensor, doc.cats = np.arange(5.0)[:, None], {"a": 1}
+    new = split_tokens(doc, [0, 5, 8, 9, 19, 20])
+    assert new.text == doc.text and new.cats == {"a": 1}
+    assert [(t.text, t.head.text, t.dep_, t.tag_, t.lemma_) for t in new] == [
+        ("Anti-", "helps", "nsubj", "NN", "Anti-"),
+        ("TNF", "Anti-", "dep", "NN", "TNF"),
+        ("helps", "helps", "ROOT", "VBZ", "help"),
+        ("IL-6", "helps", "dobj", "NNP", "IL-6"),
+        ("/", "IL-6", "dep", "NNP", "/"),
+        ("8", "IL-6", "dep", "NNP", "8"),
+        ("It", "works", "nsubj", "PRP", "it"),
+        ("works", "works", "ROOT", "VBZ", "work"),
+    ]
+    assert [s.text for s in new.sents] == [s.text for s in doc.sents]
+    assert [(s.text, s.id_) for s in new.spans["kept"]] == [("IL-6/8 It", "i")]
+    assert new.tensor.ravel().tolist() == [0, 0, 1, 2, 2, 2, 3, 4]
+
+
+def test_a_memory_zone_reaches_the_members(merged):
+    strings = merged.get_pipe("merged_ner").members[1].nlp.vocab.strings
+    with merged.memory_zone():
+        merged("qqzzyy")
+        assert "qqzzyy" in strings
+    assert "qqzzyy" not in strings

@@ -1,0 +1,85 @@
+"""Tiny local models whose tag for a piece is set by hand."""
+
+import pytest
+import torch
+
+from spacy_partial_ner.data.corpus import ReadOptions
+from spacy_partial_ner.data.formats.records import Record
+from spacy_partial_ner.teaching.teachers import Teacher
+
+transformers = pytest.importorskip("transformers")
+tokenizers = pytest.importorskip("tokenizers")
+PIECES = ["[UNK]", "ann", "##ika", "met", "lee", "常", "建", "良", "来", "了", "।", "रा", "##म"]
+TAGS = {"ann": 1, "lee": 2, "常": 1, "建": 2, "良": 2, "रा": 1}
+
+
+def save(folder, labels=("O", "B-PER", "I-PER"), kind="BertForTokenClassification"):
+    pieces = tokenizers.Tokenizer(tokenizers.models.WordPiece({p: i for i, p in enumerate(PIECES)}))
+    pieces.normalizer = tokenizers.normalizers.BertNormalizer(strip_accents=False)
+    pieces.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
+    # It has no padding piece, as GPT-2's has none.
+    transformers.PreTrainedTokenizerFast(tokenizer_object=pieces).save_pretrained(folder)
+    model_class = getattr(transformers, kind)
+    sizes = {"hidden_size": 4, "num_hidden_layers": 1, "num_attention_heads": 1}
+    config = model_class.config_class(
+        vocab_size=len(PIECES),
+        max_position_embeddings=34,
+        id2label=dict(enumerate(labels)),
+        **sizes,
+    )
+    model = model_class(config).requires_grad_(False)
+    for name, weight in model.named_parameters():
+        weight.fill_(name.endswith("weight") and weight.dim() == 1)
+    model.get_input_embeddings().weight[:] = torch.eye(4)[[TAGS.get(p, 0) for p in PIECES]]
+    if hasattr(model, "classifier"):
+        model.classifier.weight[:] = torch.eye(4)[: len(labels)]
+    model.save_pretrained(folder)
+    return folder
+
+
+def label(folder, *texts):
+    opinions = Teacher(folder).consult([*map(Record, texts)], folder.parent / "c", ReadOptions())
+    found = [(t[m.start : m.end], m.label) for t, o in zip(texts, opinions) for m in o.mentions]
+    return opinions[0].types, found
+
+
+@pytest.mark.parametrize("kind", ["BertForTokenClassification", "GPT2ForTokenClassification"])
+def test_a_word_takes_its_first_pieces_tag_in_text_of_any_length(tmp_path, kind):
+    text = "met Annika  Lee, met " * 101
+    found = label(save(tmp_path / "m", kind=kind), text, "\u200b")
+    assert found == ({"PER"}, [("Annika  Lee", "PER")] * 101)
+
+
+@pytest.mark.parametrize("outside", ["0", "LABEL_0", "o"])
+def test_other_names_for_outside_are_no_types(tmp_path, outside):
+    folder = save(tmp_path / "m", (outside, "B-PER", "I-PER"))
+    assert label(folder, "met ann") == ({"PER"}, [("ann", "PER")])
+
+
+def test_labels_with_no_names_get_a_warning(tmp_path, caplog):
+    folder = save(tmp_path / "m", ("LABEL_0", "LABEL_1", "LABEL_2"))
+    assert label(folder, "met ann") == ({"LABEL_1", "LABEL_2"}, [("ann", "LABEL_1")])
+    assert "id2label" in caplog.text
+
+
+def test_words_are_right_without_spaces_and_with_combining_marks(tmp_path):
+    found = label(save(tmp_path / "m"), "来了常建良来了", "राम।")[1]
+    assert found == [("常建良", "PER"), ("राम", "PER")]
+
+
+@pytest.mark.parametrize(
+    "kind, cause",
+    [
+        ("BertForSequenceClassification", "not a token-classification model"),
+        ("BertModel", "no trained token-classification layer"),
+        ("GPT2LMHeadModel", "no trained token-classification layer"),
+    ],
+)
+def test_a_model_that_is_no_tagger_is_refused(tmp_path, kind, cause):
+    with pytest.raises(ValueError, match=cause):
+        label(save(tmp_path / "m", kind=kind), "ann")
+
+
+def test_a_model_that_has_changed_is_asked_again(tmp_path):
+    assert label(save(tmp_path / "m"), "ann")[1] == [("ann", "PER")]
+    assert label(save(tmp_path / "m", ("O", "B-ORG", "I-ORG")), "ann")[1] == [("ann", "ORG")]

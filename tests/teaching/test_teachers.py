@@ -1,0 +1,116 @@
+import sys
+from importlib.metadata import EntryPoint
+
+import catalogue
+import pytest
+import spacy
+from helpers import SAMPLE, TINY_FLAGS
+
+from spacy_partial_ner.data.corpus import ReadOptions
+from spacy_partial_ner.data.formats.records import Mention, Record
+from spacy_partial_ner.pipeline.loading import Decoding, load_pipeline, our_component
+from spacy_partial_ner.teaching.merging import merge
+from spacy_partial_ner.teaching.opinions import Opinion, Settings
+from spacy_partial_ner.teaching.teachers import Teacher
+
+RECORDS = [Record(line) for line in (SAMPLE / "text.txt").read_text("utf-8").splitlines()[:15]]
+PLUGIN = """
+import re
+from spacy_partial_ner.teaching.opinions import Mention, Opinion
+
+class Capitals:
+    types, fingerprint = frozenset({"Capitals"}), None
+
+    def __call__(self, records):
+        matches = (re.finditer(r"\\b[A-Z][A-Z0-9]+\\b", record.text) for record in records)
+        found = ([Mention(*match.span(), "Capitals") for match in own] for own in matches)
+        return [Opinion.of(self.types, mentions) for mentions in found]
+
+def open_teacher(source, settings):
+    return Capitals() if source == "acme/capitals" else None
+"""
+
+
+class Counting:
+    types = frozenset("X")
+
+    def __init__(self, mentions=((0, 1, "X"),)):
+        self.fingerprint, self.calls, self.mentions = 1, 0, [Mention(*m) for m in mentions]
+
+    def __call__(self, records):
+        self.calls += 1
+        return [Opinion.of(self.types, self.mentions) for _ in records]
+
+
+def test_a_package_adds_a_kind_of_teacher_by_an_entry_point(cli, tmp_path, monkeypatch):
+    (tmp_path / "acme_teacher.py").write_text(PLUGIN)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "acme_teacher", raising=False)
+    point = EntryPoint("capitals", "acme_teacher:open_teacher", "spacy_partial_ner_teachers")
+    known = catalogue.Registry._get_entry_points
+    monkeypatch.setattr(
+        catalogue.Registry,
+        "_get_entry_points",
+        lambda self: [point] if self.entry_point_namespace == point.group else known(self),
+    )
+    flags = [*TINY_FLAGS, "--training.max_steps=2", "-o", tmp_path / "out"]
+    assert cli("distill", "--teacher", "acme/capitals", "--text", SAMPLE / "gene", *flags)[0] == 0
+    assert our_component(load_pipeline(tmp_path / "out")).labels == ("Capitals",)
+
+
+def test_a_files_offsets_follow_the_texts_spacing(tmp_path):
+    (tmp_path / "a.tsv").write_text("(\tO\nIL\tB-G\n-\tI-G\n6\tI-G\n)\tO\n")
+    records = [Record("(IL-6)"), Record("x")]
+    found = Teacher(tmp_path / "a.tsv").consult(records, tmp_path, ReadOptions())
+    assert found[0].mentions == [Mention(1, 5, "G")] and found[1] is None
+
+
+@pytest.mark.parametrize("is_merged", [False, True])
+def test_our_models_label_whole_documents_and_are_not_changed(trained, tmp_path, is_merged):
+    nlp = Decoding(context=False).load(trained("disease"))
+    nlp = merge([nlp, trained("chemical")], tmp_path) if is_merged else nlp
+    texts = [record.text for record in RECORDS]
+    opinions = Teacher(nlp).consult(RECORDS, tmp_path / "cache", ReadOptions())
+    assert nlp.pipeline[-1][1].context is False and not (tmp_path / "cache").exists()
+    given = [mention for opinion in opinions for mention in opinion.mentions]
+    for context in (True, False):
+        docs = Decoding(context=context).load(nlp).pipe(texts)
+        found = [(e.start_char, e.end_char, e.label_, e._.confidence) for d in docs for e in d.ents]
+        assert (found == [pytest.approx(m[:4], abs=1e-3) for m in given]) is context
+    assert sum(len(opinion.posterior) for opinion in opinions) > len(given)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b[:-9], lambda b: b"", lambda b: b"\xff" + b, lambda b: b.replace(b"0, 1", b"0, 2")],
+)
+def test_a_damaged_cache_is_asked_again(tmp_path, damage):
+    teacher = Teacher(labeller := Counting())
+    wanted = teacher.consult(RECORDS, tmp_path, ReadOptions())
+    assert teacher.consult(RECORDS, tmp_path, ReadOptions()) == wanted and labeller.calls == 1
+    (file,) = tmp_path.iterdir()
+    file.write_bytes(damage(file.read_bytes()))
+    assert teacher.consult(RECORDS, tmp_path, ReadOptions()) == wanted and labeller.calls == 2
+
+
+def test_the_cache_is_keyed_on_whatever_changes_the_answers(tmp_path):
+    def ask(record, word=None, context=True):
+        if word:
+            nlp = spacy.blank("en")
+            nlp.add_pipe("entity_ruler").add_patterns([{"label": "X", "pattern": word}])
+            nlp.to_disk(tmp_path / "rules")
+        teacher = Teacher(tmp_path / "rules")
+        (opinion,) = teacher.ask(teacher.open(Settings(context=context)), [record], tmp_path / "c")
+        return opinion.mentions[0].start, len(list((tmp_path / "c").iterdir()))
+
+    assert ask(Record("a b"), "a") == ask(Record("a b")) == (0, 1)
+    assert ask(Record("a b"), "b") == (2, 2)
+    assert ask(Record("a b"), context=False) == (2, 3)
+    assert ask(Record("a b", tokens=[(0, 1), (2, 3)])) == (2, 4)
+    assert ask(Record("a b", sentence_starts=[0, 2])) == (2, 5)
+
+
+@pytest.mark.parametrize("mentions", [[(0, 2, "X"), (1, 3, "X")], [(0, 9999, "X")]])
+def test_impossible_answers_are_refused(tmp_path, mentions):
+    with pytest.raises(ValueError, match="overlaps another mention, or is not in the text"):
+        Teacher(Counting(mentions)).consult(RECORDS, tmp_path, ReadOptions())
