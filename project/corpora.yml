@@ -109,7 +109,7 @@ studies-conll: &studies
     news/train.conll: conll2003/eng.train.bio.conll
     news/dev.conll: conll2003/eng.dev.bio.conll
     news/test.conll: conll2003/eng.test.bio.conll
-    corrected/test.conll: conll2003_corrected/test.conll
+    corrected/test.spacy: conll2003_corrected/test.conll
     half-the-names.spacy: conll2003_incomplete/half-the-names.jsonl
     1000-mentions.spacy: conll2003_incomplete/1000-mentions.jsonl
     names.tsv: names/dict_core.txt
@@ -139,7 +139,7 @@ studies-sample:
     news/train.conll: gene/train.tsv
     news/dev.conll: gene/dev.tsv
     news/test.conll: test.tsv
-    corrected/test.conll: test.tsv
+    corrected/test.spacy: [test.tsv, {types: [Chemical, Disease]}]
     half-the-names.spacy: incomplete/train.tsv
     1000-mentions.spacy: incomplete/train.tsv
     names.tsv: names.tsv

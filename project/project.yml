@@ -828,7 +828,7 @@ commands:
       - >-
         python scripts/labelling.py review ${vars.studies}/news/train.conll
         ${vars.studies}/news/dev.conll ${vars.studies}/news/test.conll
-        ${vars.metrics}/loop/review.json --corrected ${vars.studies}/corrected/test.conll
+        ${vars.metrics}/loop/review.json --corrected ${vars.studies}/corrected/test.spacy
         "--vectors=${vars.vectors}"
     deps: ["${vars.studies}/news", "${vars.studies}/corrected", "scripts/labelling.py"]
     outputs: ["${vars.metrics}/loop/review.json"]
