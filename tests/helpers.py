@@ -2,6 +2,7 @@ import itertools
 import json
 from pathlib import Path
 
+import numpy as np
 import spacy
 from spacy.tokens import Doc, DocBin
 from spacy.training import Example
@@ -64,6 +65,31 @@ def fit(nlp, examples, steps, optimizer=None):
     for _ in range(steps):
         nlp.update(examples, sgd=optimizer)
     return optimizer
+
+
+def vectors_folder(path, width=20):
+    """A pipeline with a random vector for each word of the sample."""
+    nlp, rng = spacy.blank("en"), np.random.default_rng(0)
+    for word in sorted({w for file in SAMPLE.rglob("*.tsv") for w in file.read_text().split()}):
+        nlp.vocab.set_vector(word, rng.normal(size=width).astype("f"))
+    nlp.to_disk(path)
+    return path
+
+
+def tiny_encoder(path, dtype="float32"):
+    """A Hugging Face encoder with random weights, whose wordpieces are letters."""
+    import torch
+    from transformers import BertConfig, BertModel, BertTokenizerFast
+
+    letters = "abcdefghijklmnopqrstuvwxyz0123456789"
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{c}" for c in letters)]
+    path.mkdir()
+    (path / "vocab.txt").write_text("\n".join(pieces))
+    BertTokenizerFast.from_pretrained(path, model_max_length=512).save_pretrained(path)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
+    model = BertModel(BertConfig(vocab_size=len(pieces), num_hidden_layers=1, **sizes))
+    model.to(getattr(torch, dtype)).save_pretrained(path)
+    return path
 
 
 def entities(doc):

@@ -30,15 +30,15 @@ def _obstacle(gpu_id: int) -> str | None:
 
 
 @contextmanager
-def running_on(ops: api.Ops) -> Iterator[None]:
+def running_on(ops: api.Ops, device: torch.device) -> Iterator[None]:
     """Make a model's own ops the current ones. thinc gives every new thread the CPU's."""
     before = api.get_current_ops()
-    if before.device_type == ops.device_type:
+    if ops.name not in ("cupy", "mps") or before.name == ops.name:
         yield
         return
     api.set_current_ops(ops)
     try:
-        with torch.cuda.device(ops.device_id) if ops.name == "cupy" else nullcontext():
+        with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
             yield
     finally:
         api.set_current_ops(before)

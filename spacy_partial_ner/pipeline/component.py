@@ -4,6 +4,7 @@ import copy
 import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -24,7 +25,7 @@ from ..crf.decoding import Entity, Lattice
 from ..files import InputError, listed
 from ..ml.devices import running_on
 from ..ml.models import Scores, listeners
-from ..ml.shim import stop_leaks
+from ..ml.shim import shim_of, stop_leaks
 from . import saving, windows
 from .loss.alignment import MISSING, OUTSIDE
 from .subtypes import Subtypes
@@ -143,7 +144,7 @@ class CRFComponent(TrainablePipe):
         if any(map(len, docs)):
             self.cfg["reads_spaces"] = False
             set_dropout_rate(self.model, drop)
-            with running_on(self.model.ops):
+            with self._on_own_device():
                 scores, backprop = self.model.begin_update(docs)
                 loss, d_scores = self.get_loss(examples, scores)
                 backprop(d_scores)
@@ -253,9 +254,12 @@ class CRFComponent(TrainablePipe):
         return Lattice(scores, tags.Moves(batch.transitions[own, own]), lengths, labels)
 
     def _scores(self, docs: list[Doc]) -> tuple[np.ndarray, np.ndarray]:
-        with running_on(self.model.ops):
+        with self._on_own_device():
             emissions, transitions = self.model.predict(docs)
             return to_numpy(emissions), to_numpy(transitions)
+
+    def _on_own_device(self) -> AbstractContextManager:
+        return running_on(self.model.ops, shim_of(self.model.get_ref("head")).device)
 
     def _gradients(self, *arrays: np.ndarray) -> Scores:
         return tuple(self.model.ops.asarray2f(array) for array in arrays)  # type: ignore
