@@ -5,10 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from ..data import corpus, inspection
-from ..data.corpus import ReadOptions
-from ..reports.pages import write_inspection_page
-from ..reports.tables import inspection_tables
+from ..data.options import ReadOptions
+from ..files import check_outputs
 from .options import Corpora, HtmlFile, JsonFile, Lang, grouped, report
 from .reading import read_options
 
@@ -19,12 +17,16 @@ app = Typer()
 @grouped(read=read_options)
 def convert(
     source: Annotated[Path, Argument(help="A file or a folder, in any format.")],
-    dest: Annotated[Path, Argument(help="Ends in .spacy, .jsonl, .tsv, .conll or .pubtator.")],
+    dest: Annotated[
+        Path, Argument(help="Ends in .spacy, .jsonl, .tsv, .conll, .csv or .pubtator.")
+    ],
     read: ReadOptions,
     lang: Lang = "en",
     name: Annotated[str | None, Option(help="The corpus's name [default: from SOURCE].")] = None,
 ) -> None:
     """Convert a corpus, declare its types, and count whatever is lost."""
+    from ..data import corpus
+
     print(corpus.convert(source, dest, read, lang=lang, name=name).summary())
 
 
@@ -38,6 +40,10 @@ def inspect(
     lang: Lang = "en",
 ) -> None:
     """Show what corpora annotate, and where they are at odds."""
+    check_outputs([json, html], corpora)
+    from ..data import inspection
+    from ..reports.inspection import inspection_tables, write_inspection_page
+
     found = inspection.inspect(corpora, read=read, lang=lang)
     report(inspection_tables(found), found, json)
     if html:

@@ -2,20 +2,17 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from ..data.corpus import ReadOptions
-from ..pipeline.loading import Decoding
-from ..tagging import local
-from ..tagging.ray_engine import tag_with_ray
+from ..data.options import ReadOptions
 from .decoding import decoding_options
-from .options import (
-    Model,
-    grouped,
-)
-from .reading import Encoding, Format
+from .options import Model, grouped
+from .reading import Encoding, Format, GroupSentences, IdField, TextField
+
+if TYPE_CHECKING:
+    from ..pipeline.loading import Decoding
 
 app = Typer()
 
@@ -30,17 +27,18 @@ class Engine(StrEnum):
 def tag(
     model: Model,
     source: Annotated[
-        Path, Argument(metavar="INPUT", help="Text (a document a line) or a corpus.")
+        Path,
+        Argument(metavar="INPUT", help="Text (a document a line), a table of texts, or a corpus."),
     ],
     output: Annotated[
         Path,
         Option(
             "--output",
             "-o",
-            help="A .jsonl, .spacy, .pubtator, .tsv or .html file; a folder for Ray.",
+            help="A .jsonl, .csv, .spacy, .pubtator, .tsv or .html file; a folder for Ray.",
         ),
     ],
-    decoding: Decoding,
+    decoding: "Decoding",
     n_process: Annotated[int, Option(min=1, help="Processes, or Ray actors.")] = 1,
     engine: Engine = Engine.local,
     address: Annotated[
@@ -48,11 +46,24 @@ def tag(
     ] = None,
     format: Format = None,
     encoding: Encoding = "utf-8",
+    text_field: TextField = None,
+    id_field: IdField = None,
+    group_sentences: GroupSentences = None,
 ) -> None:
     """Tag a collection of any size. Exits with 1 if a bad record had to be skipped."""
-    read = ReadOptions(format, encoding=encoding)
+    if address and engine is not Engine.ray:
+        raise ValueError("--address needs --engine ray")
+    from ..tagging import local, ray_engine
+
+    read = ReadOptions(
+        format,
+        encoding=encoding,
+        group_sentences=group_sentences,
+        text_field=text_field,
+        id_field=id_field,
+    )
     if engine is Engine.ray:
-        summary = tag_with_ray(
+        summary = ray_engine.tag_with_ray(
             model,
             source,
             output,
@@ -61,8 +72,6 @@ def tag(
             read=read,
             decoding=decoding,
         )
-    elif address:
-        raise ValueError("--address needs --engine ray")
     else:
         summary = local.tag(
             model, source, output, n_process=n_process, read=read, decoding=decoding

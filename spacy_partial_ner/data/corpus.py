@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 from tqdm import tqdm
 
 from ..files import InputError, PathLike, check_outputs
-from . import formats
+from .formats import of_output, write_records
+from .formats.overlaps import settle
 from .formats.records import Mention, Record
 from .formats.tokens import fit_tokens
 from .options import ReadOptions
-from .settling import Relabelling, composed, settle
+from .relabelling import Relabelling, composed
 from .sources import (
     Corpora,
     Source,
@@ -121,10 +122,8 @@ def convert(
     Raises:
         InputError: The source cannot be read, or `dest` would harm it or cannot be written.
     """
-    from .documents import write_docs
-
     options = options or ReadOptions()
-    formats.of_output(Path(dest))
+    of_output(Path(dest))
     check_outputs([dest], source)
     ((own_name, source),) = named([source]).items()
     name = name or own_name
@@ -132,7 +131,7 @@ def convert(
         check_keys(f"--{option}", getattr(options, option), {name: source})
     corpus = _load(name, source, _Tokenising(lang), options, is_alone=True)
     check_matches(options, [corpus])
-    write_docs(corpus.docs, Path(dest), corpus.notes)
+    write_records(corpus.docs.records(), Path(dest), corpus.notes, name, are_fitted=True)  # type: ignore[attr-defined]
     return corpus
 
 
@@ -230,12 +229,14 @@ class _Tokenising:
         return self.nlp.vocab
 
     def __call__(self, record: Record, notes: Counter[str]) -> None:
-        if record.tokens is None:
+        is_raw = record.tokens is None
+        if is_raw:
             from .documents import token_spans
 
             record.tokens = token_spans(self.nlp.tokenizer(record.text))
         if cutting := fit_tokens(record):
             notes["mentions that split a token"] += cutting
+        record.is_tokenised_by_us = is_raw and not cutting
 
 
 @dataclass

@@ -2,9 +2,8 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from spacy.attrs import IDX, LENGTH
@@ -13,7 +12,9 @@ from spacy.tokens import Doc, Span
 from spacy.vocab import Vocab
 
 from ..annotation import (
+    DECLARATION,
     GIVEN_SENTENCES,
+    INCOMPLETE,
     REJECTED,
     annotated_types,
     declare,
@@ -21,35 +22,23 @@ from ..annotation import (
     register_confidence,
     set_sentences,
 )
-from ..files import InputError, replacing
-from . import docbins, formats
-from .formats.records import Mention, ReadState, Record
+from ..files import InputError
+from .formats import read_records, write_records
+from .formats.docbin import CONFIDENCE, NUMBER_COLUMNS, OWN_DATA, STRING_COLUMNS
+from .formats.records import Layers, Mention, Record
 from .formats.tokens import fit_tokens, spaces_after
 
-_OWN_DATA = ("id", "title_end", GIVEN_SENTENCES)
-
-
-def read_records(path: Path, format: str | None, state: ReadState) -> Iterator[Record]:
-    for file, name in formats.files(path, format, state):
-        reader = _read_docbin if name == "docbin" else formats.READERS[name]
-        state.member = "" if file == path else file.relative_to(path).as_posix()
-        for record in reader(file, state):
-            record.member = state.member
-            yield record
-
-
-def write_docs(docs: Iterable[Doc], path: Path, notes: Counter[str]) -> None:
-    """Write in the format that the name says. Nothing is left if this fails."""
-    if formats.of_output(path) == "docbin":
-        docbins.save(docs, path)
-    else:
-        write_records(map(to_record, docs), path, notes)
-
-
-def write_records(records: Iterable[Record], path: Path, notes: Counter[str]) -> None:
-    writer = formats.WRITERS[formats.of_output(path)]
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
-        writer(records, file, notes)
+__all__ = [
+    "declared_doc",
+    "layers_of",
+    "mentions_of",
+    "read_records",
+    "to_doc",
+    "to_record",
+    "token_spans",
+    "tokenize",
+    "write_records",
+]
 
 
 def tokenize(nlp: Language, record: Record, keep_tokens: bool = True) -> Doc:
@@ -91,15 +80,15 @@ def to_record(doc: Doc, where: str = "", span_group: str | None = None) -> Recor
         text,
         where,
         data.get("id"),
-        mentions=_mentions(doc.ents if span_group is None else doc.spans[span_group]),
+        mentions=mentions_of(doc.ents if span_group is None else doc.spans[span_group]),
         unknown=[Mention(tokens[first][0], tokens[stop - 1][1], "") for first, stop in runs],
         tokens=tokens,
         spacing_is_lost=doc.has_unknown_spaces and doc.text.endswith(" "),
         types=annotated_types(doc),
         title_end=data.get("title_end"),
-        rejected=_mentions(doc.spans.get(REJECTED, ())),
+        rejected=mentions_of(doc.spans.get(REJECTED, ())),
         shares=marked_shares(doc),
-        fields={k: v for k, v in data.items() if isinstance(k, str) and k not in _OWN_DATA},
+        fields={k: v for k, v in data.items() if isinstance(k, str) and k not in OWN_DATA},
     )
     if data.get(GIVEN_SENTENCES):
         starts = np.flatnonzero(doc.to_array("SENT_START") == 1)
@@ -107,12 +96,39 @@ def to_record(doc: Doc, where: str = "", span_group: str | None = None) -> Recor
     return record
 
 
+def layers_of(doc: Doc) -> Layers | None:
+    """What a Doc says besides its entities, for writing it to a DocBin."""
+    columns = {}
+    for name in {*STRING_COLUMNS, *NUMBER_COLUMNS} - {"NORM"}:
+        values = doc.to_array(name)  # type: ignore[arg-type]
+        if name in STRING_COLUMNS and values.any():
+            columns[name] = [doc.vocab.strings[key] for key in values.tolist()]
+        elif values[name == "SENT_START" :].any():
+            columns[name] = values.astype("int32").tolist()
+    if doc.user_data.get(GIVEN_SENTENCES):
+        columns.pop("SENT_START", None)
+    groups = {
+        key: (
+            group.name,
+            group.attrs,
+            [(s.start_char, s.end_char, s.label_, s.kb_id_, s.id_) for s in group],
+        )  # type: ignore[attr-defined]
+        for key, group in doc.spans.items()
+        if key not in (DECLARATION, INCOMPLETE, REJECTED)
+    }
+    extensions = {
+        k: v for k, v in doc.user_data.items() if isinstance(k, tuple) and k[:2] != CONFIDENCE
+    }
+    layers = Layers(token_spans(doc), columns, groups, doc.cats, extensions)
+    return layers if layers.count() else None
+
+
 def token_spans(doc: Doc) -> list[tuple[int, int]]:
     rows = doc.to_array([IDX, LENGTH]).reshape(-1, 2).tolist()  # type: ignore[list-item]
     return [(start, start + size) for start, size in rows]
 
 
-def _mentions(spans: Iterable[Span]) -> list[Mention]:
+def mentions_of(spans: Iterable[Span]) -> list[Mention]:
     return [Mention(s.start_char, s.end_char, s.label_, s._.confidence, s.kb_id_) for s in spans]
 
 
@@ -134,7 +150,7 @@ def _with_structure(doc: Doc, record: Record) -> Doc:
 
 def _annotated(vocab: Vocab, record: Record) -> Doc:
     doc = _in_own_tokens(vocab, record)
-    doc.user_data.update({k: v for k, v in record.fields.items() if k not in _OWN_DATA})
+    doc.user_data.update({k: v for k, v in record.fields.items() if k not in OWN_DATA})
     tokens = record.tokens or []
 
     def spans(mentions: list[Mention]) -> list[Span]:
@@ -152,11 +168,3 @@ def _annotated(vocab: Vocab, record: Record) -> Doc:
             register_confidence()
             span._.confidence = mention.confidence
     return doc
-
-
-def _read_docbin(path: Path, state: ReadState) -> Iterator[Record]:
-    for number, doc in enumerate(docbins.docs_of(docbins.load(path), Vocab()), 1):
-        record = to_record(doc, f"{path}: document {number}", state.span_group)
-        if record.id is None:
-            record.id = state.default_id(number)
-        yield record

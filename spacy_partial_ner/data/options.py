@@ -2,9 +2,13 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from ..files import listed
-from .formats.records import ReadState
+
+# The command line's help imports this module, and must not wait for the formats.
+if TYPE_CHECKING:
+    from .formats.records import ReadState
 
 
 @dataclass(frozen=True)
@@ -59,8 +63,10 @@ class ReadOptions:
         if self.group_sentences is not None and self.group_sentences < 1:
             raise ValueError(f"--group-sentences must be at least 1, got {self.group_sentences}")
 
-    def state(self, text_only: bool = False) -> ReadState:
+    def state(self, text_only: bool = False) -> "ReadState":
         """What a format's reader is given. With `text_only` it reads no annotation."""
+        from .formats.records import ReadState
+
         return ReadState(
             self.encoding,
             self.token_column,

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from ..files import InputError, PathLike
+from .formats import read_records
 from .formats.records import ReadState, Record
 from .formats.sentences import grouped
 from .options import ReadOptions
@@ -101,8 +102,6 @@ def is_path(source: object) -> bool:
 def records_of(name: str, source: Any, options: ReadOptions, state: ReadState) -> Iterator[Record]:
     """One source's records, as they are read."""
     if is_path(source):
-        from .documents import read_records
-
         records = read_records(Path(source), options.format, state)
     else:
         records = _in_memory(name, getattr(source, "docs", source), state)
@@ -129,7 +128,7 @@ def read_texts(sources: Corpora, read: ReadOptions | None = None) -> list[Record
 
 
 def _in_memory(name: str, items: Any, state: ReadState) -> Iterator[Record]:
-    from .documents import to_record
+    from .documents import layers_of, to_record
 
     if hasattr(items, "records"):
         items = items.records()
@@ -143,7 +142,8 @@ def _in_memory(name: str, items: Any, state: ReadState) -> Iterator[Record]:
         elif isinstance(item, str):
             record = Record(item, where, is_annotated=False)
         elif _is_doc(item):
-            record = to_record(item, where, state.span_group)
+            record = to_record(item, where, None if state.text_only else state.span_group)
+            record.layers = layers_of(item)
         else:
             raise TypeError(f"{where} must be a Doc or a string, not a {type(item).__name__}")
         if record.id is None:

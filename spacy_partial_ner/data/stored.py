@@ -19,15 +19,17 @@ if TYPE_CHECKING:
 
 
 class Shelf:
-    """Records on disk, which take 12 bytes each of memory."""
+    """Records on disk, which take 13 bytes each of memory."""
 
     def __init__(self, records: Iterable[Record] = ()):
         self.lengths, self.mentions = array("I"), Counter[str]()
+        self.is_tokenised_by_us = bytearray()
         self._ends, self._lock = array("Q", [0]), threading.Lock()
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         for record in records:
             self.lengths.append(len(record.tokens or ()))
+            self.is_tokenised_by_us.append(record.is_tokenised_by_us)
             for mention in record.mentions:
                 self.mentions[mention.label] += 1
             self._ends.append(self._ends[-1] + self._file.write(pickle.dumps(record)))
@@ -94,6 +96,10 @@ class StoredDocs(Sequence["Doc"]):
     def lengths(self) -> Iterator[int]:
         """Each document's count of tokens."""
         return (self.shelf.lengths[index] for index in self.indices)
+
+    def in_given_tokens(self) -> Iterator[bool]:
+        """For each document, whether it has just the tokens of the reading pipeline's tokenizer."""
+        return (bool(self.shelf.is_tokenised_by_us[index]) for index in self.indices)
 
     def count_mentions(self) -> Counter[str]:
         if self.indices == range(len(self.shelf)):

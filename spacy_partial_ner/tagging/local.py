@@ -1,29 +1,27 @@
 """Tag a stream of records in constant memory, in one process or several."""
 
 import logging
-import multiprocessing
 import os
-from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from threading import Thread
+from typing import Any
 
-import torch
-from spacy.language import Language
 from spacy.tokens import Doc
 from tqdm import tqdm
 
-from ..annotation import declare, register_confidence
-from ..data import docbins, formats
-from ..data.corpus import ReadOptions
-from ..data.documents import read_records, to_doc, token_spans, tokenize, write_records
-from ..data.formats.records import Mention, ReadState, Record
+from ..annotation import register_confidence
+from ..data import formats
+from ..data.documents import mentions_of, token_spans, tokenize
+from ..data.formats.records import Record
+from ..data.formats.tokens import fit_tokens
+from ..data.options import ReadOptions
+from ..data.sources import Source, is_path, named, records_of
 from ..files import InputError, PathLike, check_outputs
 from ..pipeline.loading import Decoding, Pipeline, entity_types, retokenizes, saved_path
 from ..reports.pages import write_entity_page
+from .workers import map_in_processes
 
 logger = logging.getLogger("spacy_partial_ner")
 _CHUNK_CHARACTERS, _CHUNK_RECORDS = 200_000, 2_000
@@ -34,6 +32,8 @@ Tagged = tuple[list[Record], list[InputError]]
 
 @dataclass
 class TagSummary:
+    """What `tag` wrote, how many bad records it skipped, and counts of what it passed over."""
+
     records: int = 0
     entities: int = 0
     rejected: int = 0
@@ -50,7 +50,7 @@ class TagSummary:
         self.rejected += 1
         logger.warning(f"Skipped {error}")
 
-    def require_records(self, source: Path) -> None:
+    def require_records(self, source: object) -> None:
         if self.rejected and not self.records:
             raise InputError(source, "no record could be tagged")
 
@@ -63,9 +63,10 @@ class Tagger:
         self.types = frozenset(entity_types(self.nlp)) or None
         self.with_tokens = with_tokens
         self.string_limit = len(self.nlp.vocab.strings) + _KEPT_STRINGS
-        register_confidence()
 
     def __call__(self, records: list[Record]) -> Tagged:
+        # Here, since a process that is spawned starts with no extensions.
+        register_confidence()
         is_full = len(self.nlp.vocab.strings) > self.string_limit
         with self.nlp.memory_zone() if is_full else nullcontext():
             return self._tag_what_works(records)
@@ -85,53 +86,85 @@ class Tagger:
     def _tag(self, records: list[Record]) -> list[Record]:
         keep_tokens = not retokenizes(self.nlp)
         docs = self.nlp.pipe(tokenize(self.nlp, record, keep_tokens) for record in records)
-        return [
-            replace(
-                record,
-                mentions=[
-                    Mention(e.start_char, e.end_char, e.label_, e._.confidence) for e in doc.ents
-                ],
-                unknown=[],
-                tokens=token_spans(doc) if self.with_tokens else None,
-                spacing_is_lost=record.spacing_is_lost and keep_tokens,
-                types=self.types,
-            )
-            for record, doc in zip(records, docs, strict=True)
-        ]
+        return [self._tagged(record, doc) for record, doc in zip(records, docs, strict=True)]
+
+    def _tagged(self, record: Record, doc: Doc) -> Record:
+        """The record with the pipeline's entities in place of any annotation that it had."""
+        found = mentions_of(doc.ents)
+        record = replace(
+            record, mentions=found, unknown=[], rejected=[], shares={}, types=self.types
+        )
+        if self.with_tokens and record.tokens is None:
+            record.tokens = token_spans(doc)
+        elif self.with_tokens:
+            fit_tokens(record)
+        return record
 
 
 def tag(
     model: Pipeline,
-    source: PathLike,
+    source: Source,
     output: PathLike,
     *,
     n_process: int = 1,
     read: ReadOptions | None = None,
     decoding: Decoding | None = None,
 ) -> TagSummary:
-    """Tag `source` into `output`, which appears only when it is whole. Bad records are logged."""
-    source, output = Path(source), Path(output)
-    read, decoding = read or ReadOptions(), decoding or Decoding()
-    kind = "html" if output.suffix.lower() in (".html", ".htm") else formats.of_output(output)
-    check_outputs([output], source, saved_path(model))
+    """Tag `source` into `output`. Each record keeps its id and fields, and a bad one is logged.
+
+    Args:
+        model: Any spaCy pipeline that sets `doc.ents`. A loaded one is left as it is.
+        source: A file or folder in any format, or Docs or strings.
+        output: The file to write, whose name says its format. It appears only when it is whole.
+        n_process: How many processes tag.
+        read: How to read the source.
+        decoding: Settings that differ from those that the pipeline was saved with.
+
+    Returns:
+        The counts of records, entities and bad records, and of what was passed over.
+
+    Raises:
+        InputError: No record can be read, or `output` would harm an input or cannot be written.
+        BrokenExecutor: One of the processes was killed.
+    """
+    output, read, decoding = Path(output), read or ReadOptions(), decoding or Decoding()
+    is_page = output.suffix.lower() in (".html", ".htm")
+    with_tokens = not is_page and formats.of_output(output).needs_tokens
+    sources = _named(source)
+    check_outputs([output], sources, saved_path(model))
+    if n_process < 1:
+        raise ValueError(f"n_process must be at least 1, got {n_process}")
     if n_process > 1 and decoding.gpu_id >= 0:
         raise ValueError("Use either several processes or a GPU, not both")
-    tagger, summary = Tagger(model, decoding, kind in ("docbin", "columns")), TagSummary()
+    tagger, summary = Tagger(model, decoding, with_tokens), TagSummary()
     state = replace(read.state(text_only=True), on_bad_record=summary.reject)
+    work = chunks(record for pair in sources.items() for record in records_of(*pair, read, state))
+    results = (
+        map_in_processes(tagger, work, n_process) if n_process > 1 else (tagger(c) for c in work)
+    )
 
     def tagged() -> Iterator[Record]:
-        work = chunks(read_records(source, read.format, state))
-        results = map(tagger, work) if n_process == 1 else _in_processes(tagger, work, n_process)
         with tqdm(unit=" records", disable=None, leave=False) as progress:
             for result in results:
                 summary.add(result)
                 progress.update(len(result[0]))
                 yield from result[0]
-        summary.require_records(source)
+        summary.require_records(source if is_path(source) else ", ".join(sources))
 
-    _write(tagged(), output, kind, state)
+    with closing(results):
+        if is_page:
+            write_entity_page(tagged(), output)
+        else:
+            formats.write_records(tagged(), output, state.notes, are_fitted=True)
     summary.notes = dict(state.notes)
     return summary
+
+
+def _named(source: Any) -> dict[str, Any]:
+    """The strings in a list are texts, unless each is the name of a file."""
+    is_list = isinstance(source, list | tuple) and source
+    is_several = is_list and all(is_path(each) and os.path.exists(each) for each in source)
+    return named(source if is_several or isinstance(source, Mapping) else [source])
 
 
 def chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
@@ -144,51 +177,3 @@ def chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
             chunk, size = [], 0
     if chunk:
         yield chunk
-
-
-def _write(records: Iterator[Record], output: Path, kind: str, state: ReadState) -> None:
-    if kind == "html":
-        write_entity_page(records, output)
-    elif kind == "docbin":
-        # A vocab of their own, since the pipeline's forgets its words.
-        plain = Language()
-        docs = (_declared(to_doc(plain, record, state.notes), record) for record in records)
-        docbins.save(docs, output)
-    else:
-        write_records(records, output, state.notes)
-
-
-def _declared(doc: Doc, record: Record) -> Doc:
-    return declare(doc, record.types) if record.types else doc
-
-
-def _in_processes(tagger: Tagger, work: Iterable[list[Record]], n_process: int) -> Iterator[Tagged]:
-    """Like `map`. Records cross between processes far more cheaply than nlp.pipe's Docs."""
-    pending: deque[Future[Tagged]] = deque()
-    with ProcessPoolExecutor(n_process, initializer=_start_worker, initargs=(tagger,)) as pool:
-        for chunk in work:
-            pending.append(pool.submit(_tag_in_worker, chunk))
-            if len(pending) > 2 * n_process:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-
-
-_worker: Tagger
-
-
-def _start_worker(tagger: Tagger) -> None:
-    global _worker
-    _worker = tagger
-    torch.set_num_threads(1)
-    Thread(target=_die_with_parent, daemon=True).start()
-
-
-def _tag_in_worker(records: list[Record]) -> Tagged:
-    return _worker(records)
-
-
-def _die_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)

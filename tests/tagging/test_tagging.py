@@ -1,16 +1,22 @@
+import csv
+import multiprocessing
 import os
+import random
 import signal
-import subprocess
 import sys
 import time
+from concurrent.futures import BrokenExecutor
 
 import pytest
 import spacy
 from helpers import entities, read_docs, read_jsonl, write_jsonl
+from spacy.tokens import Doc, DocBin
 
-from spacy_partial_ner.data.corpus import read_corpora
+from spacy_partial_ner.cli import main
+from spacy_partial_ner.data.corpus import ReadOptions, read_corpora
 from spacy_partial_ner.data.documents import to_record
-from spacy_partial_ner.tagging import local, ray_engine
+from spacy_partial_ner.pipeline.loading import Decoding
+from spacy_partial_ner.tagging import local, ray_cluster, ray_engine, workers
 
 TEXTS = ["Aspirin lowered the risk of stroke.", "<b>Loss</b> of TP53-driven  asthma", "Nothing."]
 
@@ -23,7 +29,7 @@ def source(tmp_path):
 
 
 def many(path, count):
-    return write_jsonl(path, [{"text": f"{TEXTS[i % 2]} word{i}"} for i in range(count)])
+    return write_jsonl(path, [{"text": f"{TEXTS[i % 2]} word{i}", "n": i} for i in range(count)])
 
 
 def found(items):
@@ -32,7 +38,7 @@ def found(items):
     ]
 
 
-@pytest.mark.parametrize("suffix", ["jsonl", "spacy", "pubtator", "tsv"])
+@pytest.mark.parametrize("suffix", ["jsonl", "spacy", "pubtator", "tsv", "csv"])
 def test_output_keeps_text_ids_and_entities(suffix, cli, model, source, tmp_path):
     assert cli("tag", model, source, "--output", tmp_path / f"out.{suffix}")[0] == 0
     (corpus,) = read_corpora([tmp_path / f"out.{suffix}"], spacy.blank("en"))
@@ -40,9 +46,8 @@ def test_output_keeps_text_ids_and_entities(suffix, cli, model, source, tmp_path
     assert expected[0] and [entities(doc) for doc in corpus.docs] == expected
     records = list(map(to_record, corpus.docs))
     assert [record.text for record in records] == TEXTS
-    if suffix != "tsv":
-        assert [record.id for record in records] == ["d0", "d1", "d2"]
-    if suffix in ("jsonl", "spacy"):
+    assert [record.id for record in records] == ["d0", "d1", "d2"]
+    if suffix in ("jsonl", "spacy", "csv"):
         assert 0 < records[0].mentions[0].confidence <= 1
 
 
@@ -86,18 +91,168 @@ def test_processes_and_forgetting_words_change_nothing(model, tmp_path, monkeypa
     assert "word5" in nlp.vocab.strings and "word299" not in nlp.vocab.strings
 
 
-def test_a_killed_run_leaves_no_output(model, tmp_path):
-    source, output = many(tmp_path / "in.jsonl", 200_000), tmp_path / "out.jsonl"
-    command = [sys.executable, "-m", "spacy_partial_ner", "tag", model, source, "-o", output]
-    with subprocess.Popen(command) as process:
-        while process.poll() is None and not list(tmp_path.glob(".out*/*")):
-            time.sleep(0.02)
-        process.kill()
-    assert process.returncode == -signal.SIGKILL and not output.exists()
+@pytest.fixture
+def ruler():
+    """A stock pipeline, which sets no confidence."""
+    nlp = spacy.blank("en")
+    nlp.add_pipe("entity_ruler").add_patterns([{"label": "Drug", "pattern": "Aspirin"}])
+    return nlp
+
+
+@pytest.fixture
+def start_method(request):
+    usual = multiprocessing.get_start_method(allow_none=True)
+    multiprocessing.set_start_method(request.param, force=True)
+    yield
+    multiprocessing.set_start_method(usual, force=True)
+
+
+@pytest.mark.parametrize("start_method", ["fork", "spawn"], indirect=True)
+def test_a_stock_pipeline_in_processes(start_method, ruler, tmp_path):
+    summary = local.tag(ruler, TEXTS, tmp_path / "out.jsonl", n_process=2)
+    assert (summary.records, summary.entities, summary.rejected) == (3, 1, 0)
+
+
+@pytest.mark.parametrize("start_method", ["fork"], indirect=True)
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_killed_worker_ends_the_run(start_method, number):
+    def work(item):
+        if item == 5:
+            os.kill(os.getpid(), number)
+        return bytes(1_000_000)
+
+    usual = signal.signal(signal.SIGTERM, lambda *_: None)
+    try:
+        with pytest.raises(BrokenExecutor, match=f"exit code -{number}"):
+            list(workers.map_in_processes(work, range(50), 2))
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
+def test_docs_and_strings_are_tagged_and_nothing_that_was_lent_changes(model, tmp_path):
+    nlp = spacy.load(model)
+    nlp.max_length, before = 10, nlp.get_pipe("unified_ner").cfg.copy()
+    docs = [nlp.tokenizer(text) for text in TEXTS]
+    saved = [doc.to_bytes() for doc in docs]
+    decoding = Decoding(0.3, ["Disease"], context=True)
+    for name, source in (("a", docs), ("b", iter(TEXTS))):
+        local.tag(nlp, source, tmp_path / f"{name}.jsonl", decoding=decoding)
+    items = read_jsonl(tmp_path / "a.jsonl")
+    assert items == read_jsonl(tmp_path / "b.jsonl") and len(items) == 3
+    assert {span["label"] for item in items for span in item["spans"]} == {"Disease"}
+    assert nlp.get_pipe("unified_ner").cfg == before and nlp.max_length == 10
+    assert [doc.to_bytes() for doc in docs] == saved
+
+
+@pytest.mark.parametrize(
+    "name, content",
+    [
+        ("a.csv", 'ref,Text,ward\r\nr1,"Aspirin, ""daily""",A\r\n\r\nr2,"Two\nlines",B\r\n'),
+        ("a.csv", 'Notes;;\n;;\nref;body;ward\nr1;"Aspirin, ""daily""";A\nr2;"Two\nlines";B\n'),
+        ("a.tsv", 'ref\ttext\tward\nr1\tAspirin, "daily"\tA\nr2\t"Two\nlines"\tB\n'),
+    ],
+)
+def test_a_table_of_texts_comes_back_whole(name, content, ruler, tmp_path):
+    (tmp_path / name).write_bytes(content.encode())
+    read = ReadOptions(text_field="body" if "body" in content else None, id_field="ref")
+    local.tag(ruler, tmp_path / name, tmp_path / "out.jsonl", read=read)
+    rows = [
+        [item[key] for key in ("id", "text", "ward")] for item in read_jsonl(tmp_path / "out.jsonl")
+    ]
+    assert rows == [["r1", 'Aspirin, "daily"', "A"], ["r2", "Two\nlines", "B"]]
+    local.tag(ruler, tmp_path / name, tmp_path / "out.csv", read=read)
+    rows = csv.DictReader((tmp_path / "out.csv").open(encoding="utf-8-sig", newline=""))
+    assert [(row["id"], row["entity"], row["ward"]) for row in rows] == [
+        ("r1", "Aspirin", "A"),
+        ("r2", "", "B"),
+    ]
+
+
+def test_a_tsv_with_no_quoting_and_a_long_cell(ruler, tmp_path):
+    given = ['"Aspirin" he said', '"never closed', "word " * 30_000]
+    (tmp_path / "a.tsv").write_text("n\ttext\n" + "".join(f"1\t{text}\n" for text in given))
+    local.tag(ruler, tmp_path / "a.tsv", tmp_path / "out.jsonl")
+    assert [item["text"] for item in read_jsonl(tmp_path / "out.jsonl")] == given
+
+
+def test_an_unclear_text_column_is_asked_for(cli, model, tmp_path):
+    (tmp_path / "a.csv").write_text("title,abstract\nOn zinc and gout,Zinc eases gout.\n")
+    command = ["tag", model, tmp_path / "a.csv", "-o", tmp_path / "out.jsonl"]
+    code, _, errors = cli(*command)
+    assert code and "title, abstract" in errors and "--text-field" in errors
+    assert cli(*command, "--text-field", "abstract", "--context")[0] == 0
+    assert read_jsonl(tmp_path / "out.jsonl")[0]["title"] == "On zinc and gout"
+
+
+def test_format_overrides_what_a_file_looks_like(cli, model, tmp_path):
+    (tmp_path / "a.txt").write_text('{"text": "a"}\n')
+    cli("tag", model, tmp_path / "a.txt", "-o", tmp_path / "out.jsonl", "--format", "text")
+    assert read_jsonl(tmp_path / "out.jsonl")[0]["text"] == '{"text": "a"}'
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "spacy", "pubtator", "tsv", "csv", "html"])
+def test_no_record_is_too_odd_to_write(suffix, ruler, tmp_path):
+    names = ["gi|123", 2**70, "\ud83d", ["a"]]
+    items = [{"id": name, "text": "Aspirin docstart", "x": {"y": name}} for name in names]
+    output = tmp_path / f"out.{suffix}"
+    assert local.tag(ruler, write_jsonl(tmp_path / "in.jsonl", items), output).records == 4
+    if suffix != "html":
+        (corpus,) = read_corpora([output], ruler)
+        assert [doc.text.strip() for doc in corpus.docs] == ["Aspirin docstart"] * 4
+        assert [str(doc.user_data["id"]) for doc in corpus.docs[:2]] == ["gi|123", str(2**70)]
+
+
+def test_a_files_tokens_sentences_and_parse_come_back(ruler, tmp_path):
+    ruler.config["corpora"]["train"]["retokenize"] = True
+    (tmp_path / "a.conll").write_text("-DOCSTART- O\n\nU.S.-made O\n\nAspirin O\n")
+    local.tag(ruler, tmp_path / "a.conll", tmp_path / "a.spacy")
+    (doc,) = read_docs(tmp_path / "a.spacy")
+    assert [[token.text for token in s] for s in doc.sents] == [["U.S.-made"], ["Aspirin"]]
+    doc = Doc(ruler.vocab, ["Aspirin/zinc", "helps"], heads=[1, 1], deps=["nsubj", "ROOT"])
+    DocBin(docs=[doc]).to_disk(tmp_path / "b.spacy")
+    local.tag(ruler, tmp_path / "b.spacy", tmp_path / "c.spacy")
+    (doc,) = read_docs(tmp_path / "c.spacy")
+    assert entities(doc) == [("Aspirin", "Drug")]
+    arcs = [(token.dep_, token.head.text) for token in doc]
+    assert arcs == [("nsubj", "helps"), ("dep", "Aspirin"), ("ROOT", "helps")]
+
+
+def test_a_long_docbin_document_is_tagged(ruler, tmp_path):
+    DocBin(docs=[Doc(ruler.vocab, ["Aspirin", "x" * 1_100_000])]).to_disk(tmp_path / "a.spacy")
+    ruler.config["corpora"]["train"]["retokenize"] = True
+    assert local.tag(ruler, tmp_path / "a.spacy", tmp_path / "a.jsonl").entities == 1
+
+
+@pytest.mark.parametrize("command", ["convert", "tag"])
+def test_a_run_killed_at_any_moment_leaves_input_and_earlier_output_whole(command, ruler, tmp_path):
+    source, output = many(tmp_path / "in.jsonl", 1500), tmp_path / "out.spacy"
+    ruler.to_disk(tmp_path / "model")
+    words = [source, output] if command == "convert" else [tmp_path / "model", source, "-o", output]
+
+    def started():
+        def run():
+            sys.argv = ["partial-ner", command, *map(str, words)]
+            main()
+
+        process = multiprocessing.get_context("fork").Process(target=run)
+        process.start()
+        return process
+
+    began = time.monotonic()
+    started().join()
+    duration, rng = time.monotonic() - began, random.Random(0)
+    before = source.read_bytes(), output.read_bytes()
+    for number in (signal.SIGKILL, signal.SIGTERM) * 3:
+        process = started()
+        time.sleep(rng.uniform(0.3, 1) * duration)
+        os.kill(process.pid, number)
+        process.join()
+        assert (source.read_bytes(), output.read_bytes()) == before
+    assert len(read_docs(output)) == 1500
 
 
 def test_ray_equals_the_local_engine_when_a_worker_is_killed(model, tmp_path, monkeypatch):
-    pytest.importorskip("ray.data")
+    ray = pytest.importorskip("ray")
     (tmp_path / "in").mkdir()
     many(tmp_path / "in" / "a.jsonl", 200)
     with many(tmp_path / "in" / "b.jsonl", 100).open("a") as file:
@@ -105,19 +260,25 @@ def test_ray_equals_the_local_engine_when_a_worker_is_killed(model, tmp_path, mo
     witness = tmp_path / "killed"
 
     class Doomed(ray_engine._ShardTagger):
-        def __call__(self, batch):
-            if batch["name"][0] == "part-000002.jsonl" and not witness.exists():
+        def __call__(self, item):
+            if item[0] == 2 and not witness.exists():
                 witness.touch()
                 os.kill(os.getpid(), signal.SIGKILL)
-            return super().__call__(batch)
+            return super().__call__(item)
 
     monkeypatch.setattr(ray_engine, "_ShardTagger", Doomed)
     monkeypatch.setattr(ray_engine, "SHARD_BYTES", 3000)
-    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    summary = ray_engine.tag_with_ray(model, tmp_path / "in", tmp_path / "out", n_process=2)
-    assert summary == local.tag(model, tmp_path / "in", tmp_path / "local.jsonl")
+    settings, environment = {"decoding": Decoding(context=True)}, dict(os.environ)
+    with ray_cluster._connected(None, 1):
+        summary = ray_engine.tag_with_ray(model, tmp_path / "in", tmp_path / "out", **settings)
+        if not ray.cluster_resources().get("GPU"):
+            with pytest.raises(ValueError, match="needs a GPU"):
+                ray_engine.tag_with_ray(
+                    model, tmp_path / "in", tmp_path / "out", decoding=Decoding(gpu_id=0)
+                )
+    assert summary == local.tag(model, tmp_path / "in", tmp_path / "local.jsonl", **settings)
     shards = sorted((tmp_path / "out").iterdir())
     assert witness.exists() and len(shards) > 3 and (summary.records, summary.rejected) == (300, 1)
-    assert found(item for shard in shards for item in read_jsonl(shard)) == found(
-        read_jsonl(tmp_path / "local.jsonl")
-    )
+    ours, theirs = read_jsonl(tmp_path / "local.jsonl"), [i for s in shards for i in read_jsonl(s)]
+    assert found(theirs) == found(ours) and theirs[-1]["n"] == 99
+    assert dict(os.environ) == environment

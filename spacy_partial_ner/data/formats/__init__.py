@@ -1,110 +1,223 @@
-"""One reader or writer a format, and how a path's format is told. Nothing here knows spaCy."""
+"""A format's interface, the formats that there are, and reading and writing through them.
 
-import json
+Each format has a module, and none imports spaCy.
+"""
+
+import gzip
 import re
-from collections.abc import Iterator
-from contextlib import closing
-from itertools import islice
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TextIO
 
-from ...files import InputError, raw_lines
-from . import bioc, brat, columns, jsonl, pubtator, text
-from .records import ReadState
+import catalogue
 
-READERS = {
-    "columns": columns.read,
-    "pubtator": pubtator.read,
-    "brat": brat.read,
-    "bioc": bioc.read,
-    "jsonl": jsonl.read_lines,
-    "json": jsonl.read_array,
-    "text": text.read,
-}
-WRITERS = {"columns": columns.write, "pubtator": pubtator.write, "jsonl": jsonl.write}
-_ALIASES = {
-    **dict.fromkeys(("conll", "tsv", "iob", "iob1", "iob2", "bio", "iobes", "bilou"), "columns"),
-    **dict.fromkeys(("prodigy", "doccano", "ndjson"), "jsonl"),
-    **dict.fromkeys(("label-studio", "labelstudio"), "json"),
-    "spacy": "docbin",
-    "xml": "bioc",
-    "ann": "brat",
-}
+from ...files import InputError, replacing
+from . import (
+    bioc,
+    brat,
+    columns,
+    columns_writer,
+    docbin,
+    docbin_writer,
+    iob,
+    jsonl,
+    parquet,
+    pubtator,
+    spreadsheet,
+    text,
+    webanno,
+)
+from .opening import Opening, suffix_of
+from .overlaps import settle
+from .prodigy import merged_passes
+from .records import ReadState, Record, WriteState
+from .tokens import fit_tokens
+
+# Formats from other packages, by `registry.register` or the entry points spacy_partial_ner_formats.
+registry = catalogue.create("spacy_partial_ner", "formats", entry_points=True)
 _NOT_DATA = re.compile(r"(readme|licen[cs]e|copying|notice)(\..*)?|.*\.(md|conf|dtd|key|pdf)", re.I)
+_PARTS: dict[str, tuple[str, Callable[[Record], int]]] = {
+    "id": ("ids", lambda record: record.id is not None),
+    "fields": ("fields", lambda record: len(record.fields)),
+    "concepts": ("concept ids", lambda record: sum(bool(m.concept) for m in record.mentions)),
+    "sentences": ("sentence boundaries", lambda record: len((record.sentence_starts or ())[1:])),
+    "rejected": ("rejected spans", lambda record: len(record.rejected)),
+    "shares": ("marks of incomplete annotation", lambda record: bool(record.shares)),
+    "layers": ("kinds of spaCy annotation", lambda r: r.layers.count() if r.layers else 0),
+}
 
 
-def named(name: str) -> str:
-    """The format that a `--format` value means."""
-    known = [*READERS, "docbin"]
-    found = _ALIASES.get(name.lower(), name.lower())
-    if found not in known:
-        raise ValueError(f"There is no format {name!r}. The formats are {', '.join(known)}.")
-    return found
+@dataclass(frozen=True)
+class Format:
+    """A file format.
+
+    Attributes:
+        read: Gives a file's records. It counts what it passes over in the state's `notes`, and
+            raises `InputError` at what it cannot read.
+        recognises: Whether a file is in this format, from its name and first lines.
+        write: Writes records to a UTF-8 text file, or to its `buffer`.
+        suffixes: The endings of the output names that choose `write`, such as `.tsv`.
+        holds: What `write` keeps besides text and mentions, of `id`, `fields`, `concepts`,
+            `sentences`, `rejected`, `shares` and `layers`. The rest is counted as lost.
+        needs_tokens: Whether `write` uses the records' tokens.
+        aliases: Other names that `--format` takes.
+    """
+
+    read: Callable[[Path, ReadState], Iterable[Record]]
+    recognises: Callable[[Opening], bool]
+    write: Callable[[Iterable[Record], TextIO, WriteState], None] | None = None
+    suffixes: Collection[str] = ()
+    holds: Collection[str] = ()
+    needs_tokens: bool = False
+    aliases: Collection[str] = ()
 
 
-def of_output(path: Path) -> str:
-    suffix = path.suffix.lower().lstrip(".")
-    found = _ALIASES.get(suffix, suffix)
-    if found not in (*WRITERS, "docbin"):
-        raise InputError(path, "the name must end in .spacy, .jsonl, .tsv, .conll or .pubtator")
-    return found
+# In the order in which they are asked about a file: those that are surest of their own come first.
+_OURS = {
+    "docbin": Format(
+        docbin.read, docbin.recognises, docbin_writer.write, [".spacy"], _PARTS, True, ["spacy"]
+    ),
+    "parquet": Format(parquet.read, parquet.recognises),
+    "brat": Format(brat.read, brat.recognises, aliases=["ann"]),
+    "bioc": Format(bioc.read, bioc.recognises, aliases=["xml"]),
+    "webanno": Format(webanno.read, webanno.recognises, aliases=["inception"]),
+    "pubtator": Format(
+        pubtator.read, pubtator.recognises, pubtator.write, [".pubtator"], ["id", "concepts"]
+    ),
+    "json": Format(jsonl.read_array, jsonl.is_array, aliases=["label-studio", "labelstudio"]),
+    "jsonl": Format(
+        jsonl.read_lines,
+        jsonl.is_lines,
+        jsonl.write,
+        [".jsonl", ".ndjson", ".prodigy", ".doccano"],
+        _PARTS.keys() - {"layers"},
+        aliases=["prodigy", "doccano", "ndjson"],
+    ),
+    "spacy-iob": Format(iob.read, iob.recognises),
+    "columns": Format(
+        columns.read,
+        columns.recognises,
+        columns_writer.write,
+        [".tsv", ".conll", ".iob", ".iob1", ".iob2", ".bio", ".iobes", ".bilou", ".columns"],
+        ["id", "fields", "sentences"],
+        True,
+        ["conll", "conllu", "tsv", "iob", "iob1", "iob2", "bio", "iobes", "bilou"],
+    ),
+    "csv": Format(
+        spreadsheet.read,
+        spreadsheet.recognises,
+        spreadsheet.write,
+        [".csv"],
+        ["id", "fields", "concepts"],
+    ),
+    "text": Format(text.read, text.recognises),
+}
+
+
+def known_formats() -> dict[str, Format]:
+    """Every format by its name. Other packages' come first, so that they can claim any file."""
+    theirs = registry.get_all()
+    return theirs | {name: format for name, format in _OURS.items() if name not in theirs}
+
+
+def of_output(path: Path) -> Format:
+    """The format that an output's name asks for."""
+    writers = [format for format in known_formats().values() if format.write and format.suffixes]
+    for format in writers:
+        if suffix_of(path) in format.suffixes:
+            if format.read is docbin.read and path.suffix.lower() == ".gz":
+                raise InputError(path, "a DocBin is compressed already, so leave out .gz")
+            return format
+    endings = ", ".join(next(iter(format.suffixes)) for format in writers)
+    raise InputError(path, f"the name must end in one of {endings}")
 
 
 def files(path: Path, name: str | None, state: ReadState) -> Iterator[tuple[Path, str]]:
-    """Each file to read at or under `path`, with its format."""
-    chosen = named(name) if name else None
+    """Each file to read at or under `path`, with the name of its format."""
+    known = known_formats()
+    chosen = _named(name, known) if name else None
     if not path.exists():
         raise InputError(path, "no such file or folder")
-    if not path.is_dir():
-        yield path, chosen or detect(path, state)
-        return
+    for file in _members(path, state) if path.is_dir() else [path]:
+        opening = Opening(file, state)
+        claims = (name for name, format in known.items() if format.recognises(opening))
+        # The reader of columns can say best what is wrong with a file that no format claims.
+        yield file, chosen or next(claims, "columns")
+
+
+def read_records(path: Path, format: str | None, state: ReadState) -> Iterator[Record]:
+    """The records of a file, or of a folder's files, in the named format or in their own."""
+    known = known_formats()
+
+    def each() -> Iterator[Record]:
+        for file, name in files(path, format, state):
+            state.member = "" if file == path else file.relative_to(path).as_posix()
+            for record in known[name].read(file, state):
+                record.member = state.member
+                yield record
+
+    return each() if state.text_only else merged_passes(each(), state.notes)
+
+
+def write_records(
+    records: Iterable[Record],
+    path: Path,
+    notes: Counter[str],
+    corpus: str = "",
+    *,
+    are_fitted: bool = False,
+) -> None:
+    """Write in the format that the name says, and count what that cannot hold.
+
+    The file appears only when it is whole. Unless the records `are_fitted`, a format that needs
+    tokens gets copies whose mentions do not overlap, and whose tokens give way to those.
+    """
+    format = of_output(path)
+    lost = [part for key, part in _PARTS.items() if key not in format.holds]
+
+    def counted() -> Iterator[Record]:
+        for record in records:
+            for what, count in lost:
+                if number := count(record):
+                    notes[f"{what} that a {suffix_of(path)} file cannot hold, not written"] += (
+                        number
+                    )
+            yield record if are_fitted or not format.needs_tokens else _fitted(record, notes)
+
+    opener: Callable = gzip.open if path.suffix.lower() == ".gz" else open
+    # Half a surrogate pair in an id or a field is written as its escape, which JSON reads back.
+    settings = {"encoding": "utf-8", "newline": "\n", "errors": "backslashreplace"}
+    with replacing(path) as scratch, opener(scratch, "wt", **settings) as file:
+        assert format.write
+        format.write(counted(), file, WriteState(notes, corpus))
+
+
+def _fitted(record: Record, notes: Counter[str]) -> Record:
+    record = replace(record)
+    settle(record, notes)
+    if record.tokens is None:
+        record.tokens = [word.span() for word in re.finditer(r"\w+|\S", record.text)]
+    fit_tokens(record)
+    return record
+
+
+def _named(name: str, known: dict[str, Format]) -> str:
+    for own, format in known.items():
+        if name.lower() in (own.lower(), *format.aliases):
+            return own
+    raise ValueError(f"There is no format {name!r}. The formats are {', '.join(sorted(known))}.")
+
+
+def _members(folder: Path, state: ReadState) -> Iterator[Path]:
     found = [
         file
-        for file in sorted(path.rglob("*"))
-        if file.is_file() and not any(p.startswith(".") for p in file.relative_to(path).parts)
+        for file in sorted(folder.rglob("*"))
+        if file.is_file() and not any(p.startswith(".") for p in file.relative_to(folder).parts)
     ]
-    brat_folders = {file.parent for file in found if file.suffix.lower() == ".ann"}
-    for file in found:
-        is_brat_text = file.suffix.lower() == ".txt" and file.parent in brat_folders
-        if is_brat_text and brat.partner(file, ".ann"):
-            continue
-        if is_brat_text and not state.text_only:
-            state.notes[f"texts with no .ann file skipped ({file.parent.name})"] += 1
-        elif _NOT_DATA.fullmatch(file.name):
+    for file in brat.without_texts(found, state):
+        if _NOT_DATA.fullmatch(file.name):
             state.notes[f"files skipped ({file.name})"] += 1
         else:
-            yield file, chosen or detect(file, state)
-
-
-def detect(path: Path, state: ReadState) -> str:
-    suffix = path.suffix.lower()
-    if suffix == ".spacy":
-        return "docbin"
-    if suffix == ".ann" or suffix == ".txt" and brat.partner(path, ".ann"):
-        return "brat"
-    if suffix == ".xml":
-        return "bioc"
-    if not path.is_file():
-        raise InputError(path, "a stream can be read once only, so name its format with --format")
-    with closing(raw_lines(path, state.encoding)) as numbered:
-        opening = list(islice(filter(None, (line.strip() for _, line in numbered)), 2))
-    first = opening[0] if opening else ""
-    if pubtator.TEXT_LINE.match(first) and not first.startswith(("{", "[")):
-        return "pubtator"
-    if re.match(r"<(\?xml|!DOCTYPE|collection)", first):
-        return "bioc"
-    if re.match(r"\[\s*(\{|\]$)", " ".join(opening)) and not re.match(r"\[\s+[{\]]\s+\w", first):
-        return "json"
-    if suffix in (".jsonl", ".ndjson", ".json") or re.match(r'\{\s*"[^"\t]+"\s*:', first):
-        return "json" if first == "{" or suffix == ".json" and not _is_json(first) else "jsonl"
-    if suffix == ".pubtator":
-        return "pubtator"
-    is_columns = _ALIASES.get(suffix.lstrip(".")) == "columns"
-    return "text" if state.text_only and not is_columns else "columns"
-
-
-def _is_json(line: str) -> bool:
-    try:
-        json.loads(line)
-    except (ValueError, RecursionError):
-        return False
-    return True
+            yield file

@@ -1,5 +1,6 @@
-"""BioC XML, a document at a time. No DTD is fetched and no entity is expanded."""
+"""BioC, as XML or JSON, a document at a time. No DTD is fetched and no entity is expanded."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,55 +10,95 @@ from xml.parsers import expat
 
 from ...files import InputError
 from .offsets import Claim, place, whole_number
+from .opening import Opening, unzipped
 from .records import ReadState, Record
+
+_NESTED = {
+    "document": ("passage", "annotation", "relation"),
+    "passage": ("sentence", "annotation", "relation"),
+    "sentence": ("annotation", "relation"),
+    "annotation": ("location",),
+}
+_CONCEPT_KEYS = ("identifier", "concept_id", "conceptid", "mesh", "omim", "ncbi gene", "cui")
+
+
+def recognises(opening: Opening) -> bool:
+    return opening.suffix == ".xml" or bool(
+        re.match(r"<(\?xml|!DOCTYPE|collection)", opening.first)
+    )
 
 
 def read(path: Path, state: ReadState) -> Iterator[Record]:
-    for document in _documents(path):
-        pieces = sorted(
-            (whole_number(part.findtext("offset"), part.attrib["where"]), part.findtext("text", ""))
-            for part in document.iter()
-            if part.tag in ("passage", "sentence") and part.findtext("text")
-        )
-        name = document.findtext("id", "").strip() or None
-        record = Record(" ".join(text for _, text in pieces), document.attrib["where"], name)
-        record.title_end = len(pieces[0][1]) if pieces else None
-        if not state.text_only:
-            _annotate(record, document, pieces, state)
-        yield record
+    for element in _documents(path):
+        yield from_json(_as_json(element), element.attrib["where"], state)
+
+
+def from_json(document: dict, where: str, state: ReadState) -> Record:
+    """The record of a document in BioC's JSON form. Its passages are joined by a space."""
+    passages = document.get("passages") or []
+    parts = [part for passage in passages for part in (passage, *(passage.get("sentences") or ()))]
+    pieces = sorted(
+        (whole_number(part.get("offset"), part.get("where", where)), part["text"])
+        for passage in passages
+        for part in ([passage] if passage.get("text") else passage.get("sentences") or ())
+        if part.get("text")
+    )
+    record = Record(" ".join(text for _, text in pieces), where, document.get("id") or None)
+    record.title_end = len(pieces[0][1]) if pieces else None
+    record.fields = dict(document.get("infons") or {})
+    if not state.text_only:
+        annotations = [a for part in (document, *parts) for a in part.get("annotations") or ()]
+        _annotate(record, annotations, pieces, state)
+        if relations := sum(len(part.get("relations") or ()) for part in (document, *parts)):
+            state.notes["relations skipped"] += relations
+    return record
 
 
 def _annotate(
-    record: Record, document: Element, pieces: list[tuple[int, str]], state: ReadState
+    record: Record, annotations: list[dict], pieces: list[tuple[int, str]], state: ReadState
 ) -> None:
     starts = [offset for offset, _ in pieces]
     claims: list[list[Claim]] = [[] for _ in pieces]
-    for annotation in document.iter("annotation"):
-        where = annotation.attrib["where"]
-        infons = {i.get("key", "").lower(): i.text or "" for i in annotation.findall("infon")}
+    for annotation in annotations:
+        where = annotation.get("where", record.where)
+        infons = {k.lower(): str(v or "") for k, v in (annotation.get("infons") or {}).items()}
+        spans = [
+            (whole_number(location.get("offset"), where), length)
+            for location in annotation.get("locations") or ()
+            if (length := whole_number(location.get("length"), where))
+        ]
         if infons.get("compositerole") == "IndividualMention":
             state.notes["parts of composite mentions skipped"] += 1
-            continue
-        spans = [
-            (
-                whole_number(location.get("offset"), where),
-                whole_number(location.get("length"), where),
-            )
-            for location in annotation.findall("location")
-        ]
-        index = bisect_right(starts, min(spans)[0]) - 1 if spans else -1
-        if index < 0:
+        elif not spans:
+            state.notes["annotations with no location skipped"] += 1
+        elif (index := bisect_right(starts, min(spans)[0]) - 1) < 0:
             raise InputError(where, "the annotation has no location inside a passage with text")
-        fragments = [(at - starts[index], at - starts[index] + length) for at, length in spans]
-        # Tools do not agree on what text a mention in several parts has.
-        stored = annotation.findtext("text") or None if len(spans) == 1 else None
-        claims[index].append(Claim(fragments, infons.get("type", ""), stored, where))
-    if relations := len(list(document.iter("relation"))):
-        state.notes["relations skipped"] += relations
-    at = 0
+        else:
+            fragments = [(at - starts[index], at - starts[index] + size) for at, size in spans]
+            # Tools do not agree on what text a mention in several parts has.
+            stored = annotation.get("text") or None if len(spans) == 1 else None
+            concept = next(filter(None, map(infons.get, _CONCEPT_KEYS)), "")
+            claims[index].append(
+                Claim(fragments, infons.get("type", ""), stored, where, None, concept)
+            )
+    at, record.is_annotated = 0, any(claims)
     for (_, text), own in zip(pieces, claims):
         place(record, text, own, state, at)
         at += len(text) + 1
+
+
+def _as_json(element: Element) -> dict[str, Any]:
+    item: dict[str, Any] = {**element.attrib, "infons": {}}
+    for child in element:
+        if child.tag == "infon":
+            item["infons"][child.get("key", "")] = child.text or ""
+        elif child.tag in ("id", "offset", "text"):
+            item[child.tag] = (
+                (child.text or "") if child.tag == "text" else (child.text or "").strip()
+            )
+        elif child.tag in _NESTED.get(element.tag, ()):
+            item.setdefault(f"{child.tag}s", []).append(_as_json(child))
+    return item
 
 
 def _documents(path: Path) -> Iterator[Element]:
@@ -86,7 +127,7 @@ def _documents(path: Path) -> Iterator[Element]:
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.CharacterDataHandler = builder.data
     parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
-    with path.open("rb") as file:
+    with unzipped(path).open("rb") as file:
         while True:
             chunk = file.read(1 << 20)
             try:

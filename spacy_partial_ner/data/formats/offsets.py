@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from ...files import InputError
+from ...files import InputError, has_surrogate
 from .records import Mention, ReadState, Record
+from .tokens import is_unspaced
 
 Fragments = list[tuple[int, int]]
 
@@ -18,6 +19,8 @@ class Claim(NamedTuple):
     stored: str | None
     where: str
     confidence: float | None = None
+    concept: str = ""
+    is_rejected: bool = False
 
 
 def place(
@@ -26,7 +29,7 @@ def place(
     """Add `claims` about `text`, which starts at `at` in the record, as mentions."""
     for claim, fragments in zip(claims, _locate(text, claims, state)):
         label = claim.label.strip()
-        if not label:
+        if not label or has_surrogate(label):
             raise InputError(claim.where, "the mention has no type")
         fragments = sorted(fragments)
         if label == "-":
@@ -36,7 +39,8 @@ def place(
             record.unknown += [Mention(at + start, at + end, label) for start, end in fragments]
         else:
             start, end = fragments[0][0], max(end for _, end in fragments)
-            record.mentions.append(Mention(at + start, at + end, label, claim.confidence))
+            mention = Mention(at + start, at + end, label, claim.confidence, claim.concept)
+            (record.rejected if claim.is_rejected else record.mentions).append(mention)
 
 
 def whole_number(value: object, where: str) -> int:
@@ -48,34 +52,66 @@ def whole_number(value: object, where: str) -> int:
         raise InputError(where, f"the offset {value!r} is not a whole number") from None
 
 
+def fit(text: str, claims: Sequence[Claim]) -> bool:
+    """Whether the claims' offsets, in some unit, point at their stored mentions in `text`."""
+    try:
+        _locate(text, claims, ReadState())
+    except InputError:
+        return False
+    return True
+
+
 def _locate(text: str, claims: Sequence[Claim], state: ReadState) -> list[Fragments]:
-    """Offsets in code points. Another unit is taken only if the stored mentions prove it."""
+    """Offsets in code points. Another unit is taken only if the stored mentions prove it or, with
+    none stored, if it makes whole words of every mention and code points do not."""
+    given = [claim.fragments for claim in claims]
     faults = [(claim, fault) for claim in claims if (fault := _fault(text, claim, claim.fragments))]
-    if not faults:
-        return [claim.fragments for claim in claims]
-    if any(claim.stored is not None for claim in claims):
-        for unit, index in _other_units(text):
-            moved = [
-                [(index.get(start, -1), index.get(end, -1)) for start, end in claim.fragments]
-                for claim in claims
-            ]
-            if not any(_fault(text, *pair) for pair in zip(claims, moved)):
-                state.notes[f"texts whose offsets count {unit}"] += 1
-                return moved
-    claim, fault = faults[0]
-    raise InputError(claim.where, fault)
+    is_stored = any(claim.stored is not None for claim in claims)
+    if not faults and (is_stored or not any(_cuts_word(text, f) for fs in given for f in fs)):
+        return given
+    for unit, index in _other_units(text, is_stored):
+        moved = [[(index.get(start, -1), index.get(end, -1)) for start, end in fs] for fs in given]
+        if not any(_fault(text, *pair) for pair in zip(claims, moved)) and (
+            is_stored or all(_is_words(text, fragment) for each in moved for fragment in each)
+        ):
+            state.notes[f"texts whose offsets count {unit}"] += 1
+            return [[_without_return(text, *fragment) for fragment in each] for each in moved]
+    if faults:
+        raise InputError(faults[0][0].where, faults[0][1])
+    return given
 
 
-def _other_units(text: str) -> Iterator[tuple[str, dict[int, int]]]:
-    units: list[tuple[str, int, Callable[[str], int]]] = [
-        ("UTF-16 units", 0, lambda character: 1 + (character > "\uffff")),
-        ("bytes", 0, lambda character: len(character.encode())),
-        ("CRLF as one character", 0, lambda character: character != "\r"),
-        ("a byte-order mark", 1, len),
+def _other_units(text: str, is_stored: bool) -> Iterator[tuple[str, dict[int, int]]]:
+    is_wide, has_returns = max(text, default="") > "\uffff", "\r\n" in text
+    units: list[tuple[bool, str, int, Callable[[str], int]]] = [
+        (is_wide, "UTF-16 units", 0, lambda c: 1 + (c > "\uffff")),
+        (has_returns, "CRLF as one character", 0, lambda c: c != "\r"),
+        (is_wide and has_returns, "UTF-16 units, and CRLF as one", 0, _in_browser),
+        (not text.isascii(), "bytes", 0, lambda c: len(c.encode())),
+        (is_stored, "a byte-order mark", 1, len),
     ]
-    for name, first, size in units:
-        offsets = accumulate(map(size, text), initial=first)
-        yield name, {offset: index for index, offset in enumerate(offsets)}
+    for differs, name, first, size in units:
+        if differs:
+            offsets = accumulate(map(size, text), initial=first)
+            yield name, {offset: index for index, offset in enumerate(offsets)}
+
+
+def _in_browser(character: str) -> int:
+    return (character != "\r") + (character > "\uffff")
+
+
+def _without_return(text: str, start: int, end: int) -> tuple[int, int]:
+    return start, end - (start < end and text[end - 1] == "\r")
+
+
+def _cuts_word(text: str, fragment: tuple[int, int]) -> bool:
+    pairs = (text[edge - 1 : edge + 1] for edge in fragment if 0 < edge < len(text))
+    return any(pair.isalnum() and not any(map(is_unspaced, pair)) for pair in pairs)
+
+
+def _is_words(text: str, fragment: tuple[int, int]) -> bool:
+    found = text[slice(*_without_return(text, *fragment))]
+    return bool(found) and found == found.strip() and not _cuts_word(text, fragment)
 
 
 def _fault(text: str, claim: Claim, fragments: Fragments) -> str | None:

@@ -18,6 +18,23 @@ class Mention(NamedTuple):
     concept: str = ""
 
 
+class Layers(NamedTuple):
+    """What a DocBin says of a document besides its entities. Only a DocBin can take it back."""
+
+    # The tokens that the columns describe, and each column by spaCy's name for it.
+    tokens: list[tuple[int, int]]
+    columns: dict[str, list]
+    # For each key: the group's name, its attrs, and each span's offsets, label, kb_id and id.
+    groups: dict[str, tuple[str, dict, list[tuple[int, int, str, str, str]]]]
+    cats: dict[str, float]
+    extensions: dict[tuple, Any]
+
+    def count(self) -> int:
+        """How many kinds of annotation there are. Every Doc has norms, so those do not count."""
+        kinds = len(self.columns.keys() - {"NORM"}) + len(self.groups)
+        return kinds + bool(self.cats) + bool(self.extensions)
+
+
 @dataclass
 class Record:
     """One document. Offsets count code points."""
@@ -45,6 +62,9 @@ class Record:
     is_annotated: bool = True
     # The file that it is from, if that is one of a folder's.
     member: str = ""
+    layers: Layers | None = None
+    # Set when `tokens` are just what the tokenizer of the reading pipeline gave.
+    is_tokenised_by_us: bool = False
 
     def __post_init__(self) -> None:
         if len(self.text) > MAX_DOCUMENT_CHARACTERS:
@@ -84,3 +104,11 @@ class ReadState:
         if self.on_bad_record is None:
             raise error
         self.on_bad_record(error)
+
+
+@dataclass
+class WriteState:
+    """What a writer is given besides records: a count of what it changes, and the corpus's name."""
+
+    notes: Counter[str] = field(default_factory=Counter)
+    corpus: str = ""

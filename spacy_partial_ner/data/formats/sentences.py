@@ -3,22 +3,38 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 from .records import Mention, Record
+from .tokens import is_unspaced
 
 
-def joined(sentences: Sequence[Record], notes: Counter[str]) -> Record:
-    """One record with the sentences' starts. It has the first one's id, and their shared fields."""
+def usual_gap(sentence: str) -> str:
+    """What follows a sentence: a space, unless its script is written without them."""
+    return "" if is_unspaced(sentence[-1:]) else " "
+
+
+def joined(
+    sentences: Sequence[Record], notes: Counter[str], gaps: Sequence[str | None] = ()
+) -> Record:
+    """One record with the sentences' starts. It has the first one's id, and their shared fields.
+
+    `gaps` has the white space after each sentence, or None where that is the usual.
+    """
     first = sentences[0]
-    # Text that is written without spaces gets none between its sentences.
-    is_solid = all(len(s.tokens or ()) > 1 and " " not in s.text for s in sentences[:1])
-    gap = "" if is_solid and not first.text.isascii() else " "
+    spaces = [
+        usual_gap(sentence.text) if gap is None else gap
+        for sentence, gap in zip_longest(sentences[:-1], gaps[: len(sentences) - 1])
+    ]
     has_tokens = all(sentence.tokens is not None for sentence in sentences)
     fields = {k: v for k, v in first.fields.items() if all(s.fields.get(k) == v for s in sentences)}
-    if lost := sum(len(sentence.fields) - len(fields) for sentence in sentences):
+    lost = sum(
+        len(s.fields) - len(fields) + (s.layers.count() if s.layers else 0) for s in sentences
+    )
+    if lost:
         notes["fields of single sentences dropped from their document"] += lost
     starts, tokens, at = [], list[tuple[int, int]](), 0
-    for sentence in sentences:
+    for sentence, gap in zip(sentences, [*spaces, ""]):
         starts.append(at)
         tokens += [(start + at, end + at) for start, end in sentence.tokens or ()]
         at += len(sentence.text) + len(gap)
@@ -32,14 +48,15 @@ def joined(sentences: Sequence[Record], notes: Counter[str]) -> Record:
 
     return replace(
         first,
-        text=gap.join(sentence.text for sentence in sentences),
+        text="".join(sentence.text + gap for sentence, gap in zip(sentences, [*spaces, ""])),
         mentions=moved("mentions"),
         unknown=moved("unknown"),
         rejected=moved("rejected"),
         tokens=tokens if has_tokens else None,
-        spacing_is_lost=bool(gap) and all(sentence.spacing_is_lost for sentence in sentences),
+        spacing_is_lost=set(spaces) <= {" "} and all(s.spacing_is_lost for s in sentences),
         sentence_starts=starts,
         fields=fields,
+        layers=None,
         is_annotated=any(sentence.is_annotated for sentence in sentences),
     )
 

@@ -3,16 +3,22 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...files import InputError, check_decoded, raw_lines
+from ...files import InputError, check_decoded
+from .opening import Opening, raw_lines
 from .records import ReadState, Record
 
 
+def recognises(opening: Opening) -> bool:
+    return opening.state.text_only
+
+
 def read(path: Path, state: ReadState) -> Iterator[Record]:
-    for number, line in raw_lines(path, state.encoding):
+    for number, line in raw_lines(path, state):
         where = f"{path}:{number}"
         try:
             check_decoded(line, where, state.encoding)
             if line.strip():
-                yield Record(line.removesuffix("\n"), where, state.default_id(number))
+                text = line.removesuffix("\n")
+                yield Record(text, where, state.default_id(number), is_annotated=False)
         except InputError as error:
             state.reject(error)

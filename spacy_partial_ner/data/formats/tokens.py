@@ -1,14 +1,63 @@
-"""A record's tokens as spaCy has them: all of the text, but for one space after a token."""
+"""Between a record's text and its tokens."""
 
-from collections.abc import Iterable
-from itertools import pairwise
+import re
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
 
 from .records import Record
 
 Tokens = list[tuple[int, int]]
+# Thai, Lao, Myanmar, Khmer, Chinese and Japanese, with their punctuation.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff"
+    "\uff01-\uff9f\U00020000-\U0003ffff]"
+)
+
+
+def is_unspaced(character: str) -> bool:
+    """Whether the character's script is written without spaces between words."""
+    return bool(_UNSPACED.match(character))
+
+
+def join_words(words: Sequence[str]) -> str:
+    """The text that a sentence's tokens most likely had."""
+    text = " ".join(words)
+    if text.isascii() or not (count := len(_UNSPACED.findall(text))):
+        return text
+    is_solid = 2 * count >= sum(len(w) for w in words if len(w) > 1 and not is_unspaced(w[0]))
+
+    def gap(left: str, right: str) -> str:
+        if is_unspaced(left[-1]) or is_unspaced(right[0]):
+            return "" if is_solid or is_unspaced(left[-1]) == is_unspaced(right[0]) else " "
+        are_words = (left[-1] + right[0]).isalnum() and len(left + right) > 2
+        return " " if are_words or not is_solid else ""
+
+    return words[0] + "".join(gap(left, right) + right for left, right in pairwise(words))
+
+
+def from_words(words: Sequence[str], where: str, text: str | None = None) -> Record:
+    """A record of `words`, none of which is blank. It has `text` if that is made of just them."""
+    if text is not None and (tokens := _find_tokens(words, text)) is not None:
+        return Record(text, where, tokens=tokens)
+    text = join_words(words)
+    ends = list(accumulate(len(word) + 1 for word in words))
+    if ends and ends[-1] - 1 != len(text):
+        return Record(text, where, tokens=_find_tokens(words, text))
+    tokens = [(start, end - 1) for start, end in zip([0, *ends], ends)]
+    return Record(text, where, tokens=tokens, spacing_is_lost=True)
+
+
+def _find_tokens(words: Sequence[str], text: str) -> Tokens | None:
+    squeezed = ["".join(word.split()) for word in words]
+    if "".join(squeezed) != "".join(text.split()):
+        return None
+    solid = [index for index, character in enumerate(text) if not character.isspace()]
+    ends = accumulate(map(len, squeezed))
+    return [(solid[end - len(word)], solid[end - 1] + 1) for word, end in zip(squeezed, ends)]
 
 
 def cut_at(text: str, edges: Iterable[int]) -> Tokens:
+    """Tokens as spaCy has them: all of the text, but for one space after a token."""
     tokens: Tokens = []
     for start, end in pairwise(sorted({0, len(text), *edges})):
         if tokens and tokens[-1][1] == start and text[start] == " ":

@@ -1,0 +1,94 @@
+"""Options that the corpora themselves suggest: `--incomplete`, `--rename` and `--subtypes`."""
+
+import re
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import permutations
+from typing import Any
+
+from .profiles import MAX_EXAMPLES, Profile
+
+# Complete corpora leave some repeats unmarked too, since a name can have other senses.
+_COMPLETE_SHARE, _MIN_REPEATED = 0.72, 20
+_MIN_STRINGS, _MIN_AGREEMENT, _MIN_SUBTYPE_SHARE = 5, 0.5, 0.1
+
+
+def marked_share(profile: Profile) -> float | None:
+    """Given a mention, the share of its name's other occurrences that are marked too, on average.
+
+    Where mentions go unmarked at random, this estimates the share that is marked.
+    """
+    repeated = [
+        (count, (count - 1) / others)
+        for name, count in profile.marked.items()
+        if (others := count - 1 + profile.unmarked[name])
+    ]
+    total = sum(count for count, _ in repeated)
+    return (
+        sum(count * share for count, share in repeated) / total if total >= _MIN_REPEATED else None
+    )
+
+
+def incompleteness(profile: Profile) -> dict[str, Any] | None:
+    """The evidence that a corpus marks only some of its mentions, unless it says so already."""
+    share = marked_share(profile)
+    if share is None or share >= _COMPLETE_SHARE or profile.is_declared_incomplete:
+        return None
+    names = sorted(profile.unmarked, key=lambda n: -min(profile.marked[n], profile.unmarked[n]))
+    option = shlex.join(["--incomplete", profile.corpus.name])
+    return {"share": share, "examples": names[:MAX_EXAMPLES], "option": option}
+
+
+def similar_types(types: list[str]) -> list[list[str]]:
+    """Groups of names that differ only in their spelling."""
+    groups = defaultdict(list)
+    for name in types:
+        groups[re.sub(r"[\W_]", "", name.casefold()).removesuffix("s")].append(name)
+    return [names for names in groups.values() if len(names) > 1]
+
+
+def related_types(profiles: list[Profile], known: list[list[str]]) -> list[dict[str, Any]]:
+    """Types of one corpus whose strings another mostly marks with one or several other types."""
+    found = [each for pair in permutations(profiles, 2) for each in _related(*pair)]
+    kept, seen = [], [set(names) for names in known]
+    for relation in sorted(found, key=lambda r: (-len(r["others"]), -r["strings"])):
+        names = {relation["type"], *relation["others"]}
+        if not any(names <= other for other in seen):
+            kept.append(relation)
+            seen.append(names)
+    return kept
+
+
+def _related(first: Profile, second: Profile) -> Iterator[dict[str, Any]]:
+    forth, back = _treatment(first, second), _treatment(second, first)
+    for label in sorted(first.corpus.types - second.corpus.types):
+        votes = forth[label]
+        others = [
+            other
+            for other, count in votes.most_common()
+            if other in second.corpus.types - first.corpus.types
+            and count >= _MIN_SUBTYPE_SHARE * votes.total()
+            and back[other][label] >= _MIN_AGREEMENT * back[other].total()
+        ]
+        strings = sum(votes[other] for other in others)
+        if strings >= max(_MIN_STRINGS, _MIN_AGREEMENT * votes.total()):
+            options = [[word for other in others for word in ("--rename", f"{other}={label}")]]
+            if len(others) > 1:
+                options.insert(0, ["--subtypes", f"{label}={','.join(others)}"])
+            yield {
+                "corpora": [first.corpus.name, second.corpus.name],
+                "type": label,
+                "others": others,
+                "strings": strings,
+                "options": list(map(shlex.join, options)),
+            }
+
+
+def _treatment(first: Profile, second: Profile) -> dict[str, Counter[str]]:
+    """For each of `first`'s types, how many of its strings get each label, or O, in `second`."""
+    votes: dict[str, Counter[str]] = defaultdict(Counter)
+    for phrase, labels in first.phrases.items():
+        if theirs := Counter(second.phrases.get(phrase)) + Counter(O=second.occurring[phrase]):
+            votes[labels.most_common(1)[0][0]][theirs.most_common(1)[0][0]] += 1
+    return votes

@@ -1,0 +1,91 @@
+"""Find which of a JSON record's keys hold its text, its id and its mentions."""
+
+import re
+from typing import Any
+
+from ...files import InputError
+from .json_spans import is_span
+from .offsets import Claim, fit
+from .records import ReadState
+
+_MENTION_KEYS = ("spans", "entities", "ents", "label", "labels", "annotations", "denotations")
+_LIKE_MENTIONS = re.compile(
+    r"(gold|ner|named|entity|true)?_?(annotations?|entit(y|ies)|spans?|mentions?|ner)"
+)
+_NOT_TEXT = re.compile(r"(.*[_ ])?(id|at|date|time|url|annotator|label|type|source)")
+
+
+def lookup(item: dict[str, Any], name: str) -> Any:
+    """The value under a key, or under a path of keys such as `meta.id`. `item`'s are lower-case."""
+    value: Any = item
+    for key in [name.lower()] if name.lower() in item else name.lower().split("."):
+        value = (
+            {str(k).lower(): v for k, v in value.items()}.get(key)
+            if isinstance(value, dict)
+            else None
+        )
+    return value
+
+
+def text_keys(item: dict[str, Any], claims: list[Claim]) -> list[str]:
+    """The keys that may hold a record's text. Stored mentions show which one does."""
+    strings = [key for key, value in item.items() if isinstance(value, str)]
+    usual = [key for key in ("text", "data") if key in strings][:1]
+    if any(claim.stored for claim in claims):
+        for keys in (usual, strings):
+            if fitting := [key for key in keys if fit(item[key], claims)]:
+                return [max(fitting, key=lambda key: len(item[key]))]
+    if usual or "text" in item:
+        return usual or ["text"]
+    likely = [key for key in strings if not _NOT_TEXT.fullmatch(key)]
+    return [key for key in likely if is_prose(item[key])] or likely
+
+
+def is_prose(text: str) -> bool:
+    return len(text.split(maxsplit=2)) > 2 or len(text) > 5 and not text.isascii()
+
+
+def mention_keys(item: dict[str, Any], where: str, state: ReadState) -> list[str]:
+    """The keys whose lists hold the record's mentions."""
+    lists = {key: value for key, value in item.items() if isinstance(value, list)}
+    if state.tag_column:
+        return [key for key in lists if key == str(state.tag_column).lower()]
+    if "annotated" in lists and "spans" in lists:
+        return ["spans"]
+    # Label Studio's short export names each list after one of the project's controls.
+    named = [
+        key
+        for key, value in lists.items()
+        if key in _MENTION_KEYS
+        and not (value and _is_category(value))
+        or _LIKE_MENTIONS.fullmatch(key)
+        and (not value or is_span(value[0]))
+        or value
+        and is_span(value[0])
+        and "labels" in value[0]
+    ]
+    found = [key for key, value in lists.items() if key != "tokens" and value and is_span(value[0])]
+    if len(found) > 1 and not named and not state.text_only:
+        raise InputError(where, f"{' and '.join(found)} hold mentions; choose with --tag-column")
+    return named or found
+
+
+def check_understood(item: dict[str, Any], where: str, state: ReadState) -> None:
+    """Refuse what stands where mentions do and was not read as any. `item` has the unread keys."""
+    for key in _MENTION_KEYS:
+        value = item.get(key)
+        if key.startswith("label") and value is not None and _is_category(value):
+            state.notes["document labels that are no mentions, kept as fields"] += 1
+        elif value and key != "spans" or value and not _is_groups(value):
+            cause = f'"{key}" is no list of mentions that have a start, an end and a type'
+            raise InputError(where, cause)
+
+
+def _is_groups(value: Any) -> bool:
+    return isinstance(value, dict) and all(isinstance(group, list) for group in value.values())
+
+
+def _is_category(value: Any) -> bool:
+    return not any(
+        isinstance(v, list | dict) for v in (value if isinstance(value, list) else [value])
+    )

@@ -1,0 +1,117 @@
+"""WebAnno TSV 3, which INCEpTION exports. A file is one document."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...files import InputError
+from .opening import Opening, lines
+from .records import Mention, ReadState, Record
+
+_LAYER = re.compile(r"#T_(SP|CH|RL)=(.*)")
+_ROW = re.compile(r"(\d+)-\d+(\.\d+)?\t(\d+)-(\d+)\t([^\t]*)\t?(.*)")
+_VALUE = re.compile(r"((?:\\.|[^\\|\[])+)(?:\[(\d+)\])?")
+_MAX_GAP = 1000
+
+
+def recognises(opening: Opening) -> bool:
+    return opening.first.startswith("#FORMAT=WebAnno TSV")
+
+
+def read(path: Path, state: ReadState) -> Iterator[Record]:
+    features: list[tuple[str, str]] = []
+    columns, document = None, _Document()
+    for number, line in lines(path, state):
+        where = f"{path}:{number}"
+        if layer := _LAYER.fullmatch(line.strip()):
+            name, *own = layer[2].split("|")
+            features += [(name if layer[1] == "SP" else "", feature) for feature in own or [""]]
+        elif row := _ROW.fullmatch(line.rstrip("\n")):
+            columns = columns or _columns(path, features, state)
+            span, cells = document.add(row), row[6].split("\t")
+            if len(cells) < len(features):
+                raise InputError(where, "this row has fewer columns than the header's layers")
+            document.mark(span, *("_" if index is None else cells[index] for index in columns))
+        elif line.strip() and not line.startswith("#"):
+            raise InputError(where, "expected a WebAnno TSV 3 row such as '1-1<tab>0-4<tab>word'")
+    if document.tokens:
+        record = Record("".join(document.pieces), str(path), path.name.partition(".tsv")[0])
+        record.tokens, record.sentence_starts = document.tokens, list(document.starts.values())
+        record.is_annotated = columns is not None and columns[0] is not None
+        record.mentions = [mention for mention in document.marks.values() if mention.label]
+        record.unknown = [mention for mention in document.marks.values() if not mention.label]
+        if record.unknown:
+            state.notes["mentions with no type, made unknown"] += len(record.unknown)
+        yield record
+
+
+class _Document:
+    """The text, rebuilt from the tokens and their offsets, which count UTF-16 units."""
+
+    def __init__(self) -> None:
+        self.pieces: list[str] = []
+        self.tokens: list[tuple[int, int]] = []
+        self.starts: dict[str, int] = {}
+        self.marks: dict[object, Mention] = {}
+        self._units = (0, 0)
+
+    def add(self, row: re.Match) -> tuple[int, int]:
+        """Take a token or a part of the last one, and give its offsets in the text."""
+        start, end = int(row[3]), int(row[4])
+        if row[2] and self.tokens:
+            units = self.pieces[-1].encode("utf-16-le")
+            before = [units[: 2 * (edge - self._units[0])] for edge in (start, end)]
+            left, right = (len(part.decode("utf-16-le", "ignore")) for part in before)
+            return self.tokens[-1][0] + left, self.tokens[-1][0] + right
+        word = (
+            row[5] if len(row[5].encode("utf-16-le")) == 2 * (end - start) else _unescaped(row[5])
+        )
+        gap = start - self._units[1]
+        gap = gap if 0 <= gap <= _MAX_GAP else 1
+        at = (self.tokens[-1][1] if self.tokens else 0) + gap
+        self.pieces += [" " * gap, word]
+        self.tokens.append((at, at + len(word)))
+        self.starts.setdefault(row[1], at)
+        self._units = start, end
+        return self.tokens[-1]
+
+    def mark(self, span: tuple[int, int], labels: str, concepts: str) -> None:
+        """Values that end in the same `[n]` are one mention, and `|` parts stacked ones."""
+        linked = {number: value for value, number in _VALUE.findall(concepts) if value not in "*_"}
+        for value, number in _VALUE.findall(labels) if labels != "_" else ():
+            label, concept = "" if value == "*" else _unescaped(value), linked.get(number, "")
+            start, end, *_ = self.marks.get(key := number or len(self.marks), span)
+            edges = min(start, span[0]), max(end, span[1])
+            self.marks[key] = Mention(*edges, label, None, _unescaped(concept))
+
+
+def _columns(
+    path: Path, features: list[tuple[str, str]], state: ReadState
+) -> tuple[int | None, int | None]:
+    """Which of the columns after the token holds the types, and which the concept ids."""
+    names = [f"{layer.rpartition('.')[2]}|{feature}" for layer, feature in features]
+    spans = [index for index, (layer, _) in enumerate(features) if layer]
+    if state.tag_column:
+        wanted = str(state.tag_column).lower()
+        chosen = [
+            i
+            for i in spans
+            if wanted in (str(i + 4), names[i].lower(), *names[i].lower().split("|"))
+        ]
+    else:
+        own = [
+            i for i in spans if not features[i][0].startswith("de.tudarmstadt.") and features[i][1]
+        ]
+        chosen = [index for index in spans if names[index] == "NamedEntity|value"] or own
+    if state.text_only or not chosen and not state.tag_column:
+        return None, None
+    if len(chosen) != 1:
+        options = ", ".join(f"{index + 4} ({names[index]})" for index in spans)
+        raise InputError(path, f"choose the types' column with --tag-column, out of {options}")
+    state.notes[f"files read with the types in {names[chosen[0]]}"] += 1
+    identifier = (features[chosen[0]][0], "identifier")
+    return chosen[0], features.index(identifier) if identifier in features else None
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\(.)", lambda match: " " if match[1] in "tnr" else match[1], text)

@@ -1,0 +1,133 @@
+"""Run one worker over many items on Ray, on a cluster or on this machine."""
+
+import atexit
+import logging
+import os
+import shutil
+import site
+import tempfile
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+from unittest.mock import patch
+
+import torch
+
+logger = logging.getLogger("spacy_partial_ner")
+T = TypeVar("T")
+R = TypeVar("R")
+_REAL_HOME = "PARTIAL_NER_REAL_HOME"
+_RETRIES = 3
+
+
+def map_on_ray(
+    build: Callable[[], Callable[[T], R]],
+    items: Iterable[T],
+    *,
+    n_process: int = 1,
+    address: str | None = None,
+    gpu_id: int = -1,
+) -> Generator[R, None, None]:
+    """Like `map`, on Ray actors, with a few items in hand at a time.
+
+    Args:
+        build: Each actor calls it once, and calls what it returns on each of its items. The items
+            of an actor that dies are done again.
+        items: What to work on. They, `build` and the results must be picklable.
+        n_process: How many actors work.
+        address: A cluster to join. Without one, Ray is started on loopback.
+        gpu_id: Unless it is -1, each actor gets a GPU or a share of one, and sees it as device 0.
+
+    Raises:
+        ValueError: Ray is not installed or has no GPU, or the actors keep dying. A worker's own
+            ValueError or OSError is raised as it is.
+    """
+    with _connected(address, n_process) as ray:
+        cpus, gpus = (ray.cluster_resources().get(name, 0) for name in ("CPU", "GPU"))
+        if gpu_id >= 0 and not gpus:
+            raise ValueError(f"--gpu-id {gpu_id} needs a GPU, and Ray has none; -1 uses the CPU")
+        if 0 < cpus < n_process:
+            logger.warning(f"Ray has {cpus:.0f} CPUs, so it runs that many actors")
+            n_process = int(cpus)
+        share = 0 if gpu_id < 0 else 1 / -(-n_process // gpus)
+        settings = {"max_restarts": _RETRIES, "max_task_retries": _RETRIES}
+        actor = ray.remote(num_cpus=1, num_gpus=share, **settings)(_Actor)
+        actors = [actor.remote(ray.put(build)) for _ in range(n_process)]
+        pool = ray.util.ActorPool(actors)
+        try:
+            for number, item in enumerate(items, 1):
+                pool.submit(lambda actor, item: actor.call.remote(item), item)
+                if number > 2 * n_process:
+                    yield _result(pool)
+            while pool.has_next():
+                yield _result(pool)
+        except ray.exceptions.RayActorError:
+            raise ValueError("Ray's actors keep dying, perhaps for lack of memory") from None
+        finally:
+            for each in actors:
+                ray.kill(each)
+
+
+def _result(pool: Any) -> Any:
+    result, error = pool.get_next()
+    if error:
+        raise error
+    return result
+
+
+class _Actor:
+    def __init__(self, build: Callable[[], Callable]):
+        torch.set_num_threads(1)
+        if _REAL_HOME in os.environ:
+            os.environ["HOME"] = os.environ[_REAL_HOME]
+        self.build = build
+        self.worker: Callable | None = None
+
+    def call(self, item: Any) -> tuple[Any, Exception | None]:
+        try:
+            # Built here, in the thread that uses it: thinc keeps its device for each thread.
+            self.worker = self.worker or self.build()
+            return self.worker(item), None
+        except (ValueError, OSError) as error:
+            # Ray would wrap it in a page of traceback.
+            return None, error
+
+
+@contextmanager
+def _connected(address: str | None, n_process: int) -> Iterator[Any]:
+    """Ray, started if it is not running. This is the only place that changes the environment,
+    since Ray takes these settings in no other way. It is put back afterwards."""
+    defaults = {"RAY_USAGE_STATS_ENABLED": "0"}
+    if address is None:
+        # Ray's switch for keeping to one machine, which also binds it to loopback on Linux.
+        defaults["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    with patch.dict(os.environ, {**defaults, **os.environ}), ExitStack() as stack:
+        try:
+            import ray
+        except ImportError:
+            raise ValueError('--engine ray needs the extra: pip install ".[ray]"') from None
+        if not ray.is_initialized():
+            stack.callback(ray.shutdown)
+            if address:
+                ray.init(address, logging_level=logging.ERROR)
+            else:
+                _start_locally(ray, n_process)
+        yield ray
+
+
+def _start_locally(ray: Any, n_process: int) -> None:
+    # Even with usage reporting off, Ray asks the cloud providers' metadata services where it is,
+    # unless it finds this file in its home. So its own processes get a home that has one.
+    home = Path(tempfile.mkdtemp(prefix="partial-ner-ray-"))
+    atexit.register(shutil.rmtree, home, ignore_errors=True)
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    variables = {_REAL_HOME: str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
+    with patch.dict(os.environ, variables, HOME=str(home)):
+        ray.init(
+            "local",
+            num_cpus=n_process,
+            include_dashboard=False,
+            logging_level=logging.ERROR,
+            _node_ip_address="127.0.0.1",
+        )

@@ -1,0 +1,29 @@
+"""What the tests of the formats share."""
+
+import spacy
+from helpers import entities
+
+from spacy_partial_ner.data.corpus import ReadOptions, read_corpora
+
+nlp = spacy.blank("en")
+
+
+def load(path, **options):
+    return read_corpora([path], nlp, ReadOptions(**options))[0]
+
+
+def written(folder, name, content):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder / name
+
+
+def mentions(corpus):
+    return [entity for doc in corpus.docs for entity in entities(doc)]
+
+
+def texts(corpus):
+    return [record.text for record in corpus.docs.records()]
+
+
+def unknown(docs):
+    return [token.text for doc in docs for token in doc if token.ent_iob == 0]
