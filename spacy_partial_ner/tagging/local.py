@@ -153,11 +153,15 @@ def tag(
 
     with closing(results):
         if is_page:
-            write_entity_page(tagged(), output)
+            write_entity_page(map(_with_printable_id, tagged()), output)
         else:
             formats.write_records(tagged(), output, state.notes, are_fitted=True)
     summary.notes = dict(state.notes)
     return summary
+
+
+def _with_printable_id(record: Record) -> Record:
+    return replace(record, id=str(record.id).encode("utf-8", "backslashreplace").decode())
 
 
 def _named(source: Any) -> dict[str, Any]:

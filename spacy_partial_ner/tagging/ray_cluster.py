@@ -53,7 +53,9 @@ def map_on_ray(
         share = 0 if gpu_id < 0 else 1 / -(-n_process // gpus)
         settings = {"max_restarts": _RETRIES, "max_task_retries": _RETRIES}
         actor = ray.remote(num_cpus=1, num_gpus=share, **settings)(_Actor)
-        actors = [actor.remote(ray.put(build)) for _ in range(n_process)]
+        # An actor can be restarted only while its argument is held.
+        shared = ray.put(build)
+        actors = [actor.remote(shared) for _ in range(n_process)]
         pool = ray.util.ActorPool(actors)
         try:
             for number, item in enumerate(items, 1):

@@ -86,7 +86,7 @@ def in_characters(
     readings = [_by_tokens(claims, tokens, inclusive) for inclusive in ends]
     by_tokens = next((found for found in readings if found and fit(text, found)), None)
     edges = {edge for token in tokens for edge in token}
-    on_edges = all({*fragment} <= edges for claim in claims for fragment in claim.fragments)
+    on_edges = all(a < b and {a, b} <= edges for claim in claims for a, b in claim.fragments)
     fits = fit(text, claims) and (is_stored or on_edges)
     if by_tokens and (is_likely or not fits):
         return by_tokens
