@@ -184,7 +184,9 @@ def measure_review(arguments: argparse.Namespace) -> dict[str, Any]:
             train_on([read(arguments.train)], [read(arguments.dev)], Path(folder), options)
         nlp = load_pipeline(arguments.model or folder)
     starts = np.cumsum([0, *(offsets_without_spaces(sentence)[-1] for sentence, _ in pairs)])
-    positions = [sentence["position"] for sentence in review([given], model=nlp)["sentences"]]
+    # cleanlab ranks every sentence, so review is not cut short either.
+    found = review([given], model=nlp, limit=len(pairs))["sentences"]
+    positions = [sentence["position"] for sentence in found]
     ranked = dict.fromkeys((starts.searchsorted(positions, side="right") - 1).tolist())
     rankings = {"review": precision_of(list(ranked), wrong)}
     if find_spec("cleanlab"):

@@ -43,7 +43,7 @@ def evaluate(
     from ..evaluation import scores as scoring
     from ..evaluation.seen import training_data
     from ..pipeline.loading import saved_path
-    from ..reports import errors as error_files
+    from ..reports.listings import write_errors
     from ..reports.pages import write_error_page
 
     inputs = corpora, trained_on, saved_path(model), training_data(model)
@@ -67,7 +67,7 @@ def evaluate(
     if "calibration" in scores:
         print(f"Expected calibration error: {scores['calibration']['error']:.3f}")
     if errors:
-        error_files.write_errors(scores["errors"], errors)
+        write_errors(scores["errors"], errors)
     if html:
         write_error_page(scores, html)
     if plot:

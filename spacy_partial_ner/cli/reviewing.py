@@ -33,7 +33,9 @@ def review(
         str | None, Option(help="Judge by this pipeline, in place of cross-validation.")
     ] = None,
     folds: Annotated[int, Option(min=2, help="The models that cross-validation trains.")] = 4,
-    limit: Annotated[int | None, Option(min=1, help="Keep only this many sentences.")] = None,
+    limit: Annotated[
+        int | None, Option(min=1, help="Write this many sentences [default: all in doubt].")
+    ] = None,
     html: HtmlFile = None,
 ) -> None:
     """Rank the sentences whose labels are likely wrong.

@@ -43,6 +43,7 @@ def likely_spans(
     """
     register_confidence()
     found: list[Likely] = [{} for _ in docs]
+    pipe: Any
     for _, pipe in nlp.pipeline:
         if is_exact(pipe):
             entities, spans = zip(*pipe.predict_with_spans(docs, floor))
@@ -50,6 +51,9 @@ def likely_spans(
         else:
             spans = _beam_spans(pipe, docs) if beam else ()
             docs = list(pipe.pipe(docs) if hasattr(pipe, "pipe") else map(pipe, docs))
+        if getattr(pipe, "replaces_entities", False):
+            # It renames or drops what came before it.
+            found = [{k: p for k, p in each.items() if k[2] in pipe.labels} for each in found]
         # Keyed at once, since a later component may merge tokens.
         for doc, likely, own in zip(docs, found, spans):
             offsets = offsets_without_spaces(doc).tolist()

@@ -14,7 +14,7 @@ from spacy.displacy.render import EntityRenderer
 from ..data.formats.records import Record
 from ..files import replacing
 from .reviewing import inconsistency_table
-from .tables import Table, comparison_tables, inspection_tables, score_tables
+from .tables import Table, comparison_tables, score_tables
 
 _FOLDER = Path(__file__).parent
 _TEMPLATES = Environment(loader=FileSystemLoader(_FOLDER), autoescape=True)
@@ -35,13 +35,6 @@ _COLOURS = [
 
 def write_entity_page(records: Iterable[Record], path: Path) -> None:
     write_page("entities.html", path, records=records)
-
-
-def write_inspection_page(report: dict[str, Any], path: Path) -> None:
-    from .charts import overlap_chart
-
-    chart = overlap_chart(list(report["corpora"]), report["overlap"])
-    write_page("inspection.html", path, tables=inspection_tables(report), chart=chart)
 
 
 def write_comparison_page(report: dict[str, Any], path: Path) -> None:
@@ -107,4 +100,4 @@ def write_page(template: str, path: Path, **values: Any) -> None:
     renderer.colors = {}
     stream = _TEMPLATES.get_template(template).stream(highlighted=highlighted, **values)
     with replacing(path) as scratch:
-        stream.dump(str(scratch), encoding="utf-8")
+        stream.dump(str(scratch), encoding="utf-8", errors="backslashreplace")

@@ -32,8 +32,10 @@ from .folds import cross_validate, divisible
 from .tasks import check_name, write_tasks
 
 logger = logging.getLogger("spacy_partial_ner")
+# Each model, with the documents that it judges in each corpus.
+Judges = Iterable[tuple[Language, Sequence[Sequence[int]]]]
 FOLDS = 4
-# From these scores up a sentence is listed, and the model prefers its own proposal to a label.
+# From these scores up a sentence is in doubt, and the model prefers its own proposal to a label.
 _MIN_SCORE, _DISPUTED = 0.01, 0.5
 
 
@@ -57,7 +59,7 @@ def review(
         model: A pipeline that was trained on other text. Without one, models are trained by
             cross-validation over the documents.
         folds: How many models cross-validation trains.
-        limit: Keep only this many sentences.
+        limit: Give this many sentences, in place of those that score 0.01 or more.
         html: A page to write.
         read: How to read the corpora.
         options: How to train; the preset is `fast` unless it names another. With a `model`,
@@ -77,7 +79,7 @@ def review(
     check_outputs([output, html], corpora, model and saved_path(model), options.inputs())
     if folds < 2 or limit is not None and limit < 1:
         raise ValueError(f"--folds is at least 2 and --limit at least 1, got {folds} and {limit}")
-    judges: Iterable[tuple[Language, Sequence[Sequence[int]]]]
+    judges: Judges
     if model is None:
         training = _for_folds(options, corpora)
         loaded = load_for_scoring(corpora, reading_pipeline(training), read)
@@ -88,11 +90,12 @@ def review(
         loaded = load_for_scoring(corpora, nlp, read)
         _warn_if_unfit(model, nlp, loaded)
         judges = [(nlp, [range(len(corpus.docs)) for corpus in loaded])]
-    found = _ranked(loaded, ((_in_context(nlp, options.context), own) for nlp, own in judges))
+    judges = ((_in_context(nlp, options.context), own) for nlp, own in judges)
+    found = _ranked(loaded, judges, FLOOR if limit else _MIN_SCORE)
     names = [name for corpus in loaded for name in inconsistent_names(corpus)]
     result = {
         "sentences": [_summary(record) for record in found[:limit]],
-        "in_doubt": len(found),
+        "in_doubt": sum(record.fields["meta"]["score"] >= _MIN_SCORE for record in found),
         "disputed": sum(record.fields["meta"]["score"] >= _DISPUTED for record in found),
         "inconsistent_names": sorted(names, key=exceptions, reverse=True),
     }
@@ -119,7 +122,7 @@ def _for_folds(options: TrainOptions, corpora: dict[str, Any]) -> TrainOptions:
 
 
 def _load(model: Pipeline, options: TrainOptions) -> Language:
-    if options != TrainOptions(gpu_id=options.gpu_id, context=options.context):
+    if any(value for key, value in vars(options).items() if key not in ("gpu_id", "context")):
         raise ValueError("With --model nothing is trained, so train's options have no effect")
     return load_pipeline(model, options.gpu_id)
 
@@ -143,25 +146,23 @@ def _warn_if_unfit(model: Pipeline, nlp: Language, corpora: list[Corpus]) -> Non
             )
 
 
-def _ranked(
-    corpora: list[Corpus], judges: Iterable[tuple[Language, Sequence[Sequence[int]]]]
-) -> list[Record]:
+def _ranked(corpora: list[Corpus], judges: Judges, least: float) -> list[Record]:
     starts = [np.cumsum([0, *(offsets_without_spaces(d)[-1] for d in c.docs)]) for c in corpora]
     found: list[tuple[float, Record]] = []
     for nlp, parts in judges:
         for corpus, positions, indices in zip(corpora, starts, parts):
-            for index, (doc, doubts) in zip(indices, _judged(nlp, corpus.select(indices))):
+            for index, (doc, doubts) in zip(indices, _judged(nlp, corpus.select(indices), least)):
                 document = doc.user_data.get("id", index + 1)
                 found += _in_doubt(doc, doubts, corpus.name, document, int(positions[index]))
     return [record for _, record in sorted(found, key=lambda pair: -pair[0])]
 
 
-def _judged(nlp: Language, docs: Iterable[Doc]) -> Iterator[tuple[Doc, list[Doubt]]]:
+def _judged(nlp: Language, docs: Iterable[Doc], least: float) -> Iterator[tuple[Doc, list[Doubt]]]:
     types = known_types(nlp)
     for batch in batches(docs):
         for doc, (tagged, likely) in zip(batch, likely_spans(nlp, untagged(nlp, batch), FLOOR)):
             doubts = find_doubts(doc, tagged, likely, types or annotated_types(doc) or ())
-            yield doc, [doubt for doubt in doubts if doubt.score >= _MIN_SCORE]
+            yield doc, [doubt for doubt in doubts if doubt.score >= least]
 
 
 def _in_doubt(

@@ -1,14 +1,14 @@
 """Write sentences as work for an annotation tool: Prodigy's JSON Lines, or Label Studio's tasks."""
 
-import json
 from collections.abc import Iterable
-from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from ..data.formats.jsonl import as_json
 from ..data.formats.records import Record
-from ..files import InputError, write_text
+from ..files import InputError
+from ..reports.listings import write_items
 
 # Label Studio lists and sorts tasks by the keys of their data, but not by those of `meta`.
 _COLUMNS = ("corpus", "score", "proposal")
@@ -21,19 +21,14 @@ def check_name(path: Path) -> None:
 
 def write_tasks(records: Iterable[Record], path: Path) -> None:
     if path.suffix.lower() == ".json":
-        tasks = (_label_studio(record, number) for number, record in enumerate(records, 1))
-        write_text(path, "[\n" + ",\n".join(map(_line, tasks)) + "\n]\n")
+        write_items(map(_label_studio, records, count(1)), path)
     else:
-        write_text(path, "".join(_line(_prodigy(record)) + "\n" for record in records))
-
-
-def _line(item: dict[str, Any]) -> str:
-    return json.dumps(item, ensure_ascii=False, default=str)
+        write_items(map(_prodigy, records), path)
 
 
 def _prodigy(record: Record) -> dict[str, Any]:
     """With our tokens, since Prodigy refuses a span that cuts one of its own."""
-    item, text = as_json(replace(record, tokens=None)), record.text
+    item, text = as_json(record), record.text
     tokens = record.tokens or []
     item["tokens"] = [
         {"text": text[a:b], "start": a, "end": b, "id": i, "ws": text[b : b + 1].isspace()}
@@ -47,7 +42,7 @@ def _prodigy(record: Record) -> dict[str, Any]:
 
 def _label_studio(record: Record, number: int) -> dict[str, Any]:
     """For the named entity template, whose control is named `label` and whose object `text`."""
-    data = as_json(replace(record, tokens=None))
+    data = as_json(record)
     regions = [
         {
             "id": f"{number}-{index}",

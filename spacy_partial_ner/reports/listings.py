@@ -1,0 +1,51 @@
+"""Lists of errors and of sentences, as files for a program or a spreadsheet to read."""
+
+import csv
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from ..data.formats.spreadsheet import as_cell
+from ..files import replacing
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_COLUMNS = "corpus document kind gold gold_type predicted predicted_type confidence text"
+
+
+def write_errors(errors: list[dict[str, Any]], path: Path) -> None:
+    """As a table if the name says so, and otherwise as JSON."""
+    if separator := _SEPARATORS.get(path.suffix.lower()):
+        with _writing(path, "utf-8-sig") as file:
+            writer = csv.DictWriter(file, _COLUMNS.split(), delimiter=separator)
+            writer.writeheader()
+            writer.writerows(map(_row, errors))
+    else:
+        write_items(errors, path)
+
+
+def write_items(items: Iterable[dict[str, Any]], path: Path) -> None:
+    """An item a line: in one array to a `.json` name, and otherwise as JSON Lines."""
+    lines = (json.dumps(item, ensure_ascii=False, default=str, skipkeys=True) for item in items)
+    with _writing(path, "utf-8") as file:
+        if path.suffix.lower() == ".json":
+            file.write("[\n" + ",\n".join(lines) + "\n]\n")
+        else:
+            file.writelines(f"{line}\n" for line in lines)
+
+
+@contextmanager
+def _writing(path: Path, encoding: str) -> Iterator[TextIO]:
+    # Half a surrogate pair in an id is written as its escape, which JSON reads back.
+    settings: dict[str, Any] = {"encoding": encoding, "errors": "backslashreplace", "newline": ""}
+    with replacing(path) as scratch, scratch.open("w", **settings) as file:
+        yield file
+
+
+def _row(error: dict[str, Any]) -> dict[str, str]:
+    row = dict(error)
+    for side in ("gold", "predicted"):
+        mention = error[side] or {}
+        row |= {side: mention.get("text"), f"{side}_type": mention.get("label")}
+    return {column: as_cell(value) for column, value in row.items()}
