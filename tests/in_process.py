@@ -8,9 +8,13 @@ import sys
 from contextlib import chdir
 
 import pytest
+import torch
 from helpers import ROOT
 from spacy.training import loop
 from thinc.api import Adam
+
+from spacy_partial_ner.ml.shim import shim_of
+from spacy_partial_ner.pipeline.loading import our_component
 
 STEPS = 1
 
@@ -44,12 +48,18 @@ def python(arguments, folder="."):
     return 0
 
 
+def guess_boldly(nlp):
+    """A model first learns to find nothing, whereas one that guesses can serve as a teacher."""
+    if pipe := our_component(nlp):
+        torch.nn.init.normal_(shim_of(pipe.model.get_ref("head")).module.output.weight, std=10)
+
+
 def make_quick(monkeypatch):
     """Cut every training to STEPS, and keep `python -m ...` and `python x.py` in this process."""
     train, run = loop.train_while_improving, subprocess.run
 
     def train_briefly(nlp, optimizer, *arguments, **settings):
-        # A model first learns to find nothing. One that still guesses can serve as a teacher.
+        guess_boldly(nlp)
         brief = settings | {"max_steps": STEPS, "eval_frequency": STEPS}
         return train(nlp, Adam(0.0), *arguments, **brief)
 

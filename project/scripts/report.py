@@ -70,6 +70,8 @@ def main(dataset: Annotated[str, typer.Argument()] = PUBLIC[0], docs: bool = Fal
     datasets = PUBLIC if dataset in PUBLIC else [dataset]
     blocks = make_blocks(datasets, Path("../docs" if docs else "metrics"))
     report = "\n".join(f"## {name}\n\n{text}" for name, text in blocks.items() if "|" in text)
+    if dataset not in PUBLIC:
+        report = f"The data set {dataset} stands in for the corpora that are named.\n\n{report}"
     Path("metrics/report.md").write_text(report, "utf-8")
     print(report)
     for page in (Path("../README.md"), Path("../docs/results.md")) if docs else ():
