@@ -21,14 +21,17 @@ from ..data.corpus import (
 from ..data.documents import tokenize
 from ..data.formats.records import Record
 from ..data.sources import is_path
+from ..evaluation.scores import predict
 from ..files import PathLike
 from ..pipeline.loading import load_pipeline, saved_path
+from ..pipeline.scoring import score_entities
 from ..training.loop import own_state
 from ..training.options import TrainOptions
 from ..training.output import CACHE, claimed
 from ..training.planning import configure, reading_pipeline
 from ..training.trainer import hold_out, train_on
 from ..training.weak import RULES, labelled_by_rules
+from . import student
 from .agreement import agreement, count_names, warn_of_weak_types
 from .asking import Engine, Panel
 from .naming import check_names
@@ -36,7 +39,7 @@ from .opinions import Opinion, Settings
 from .reconciling import TaughtText
 from .taught_corpus import TAUGHT, split_taught, with_weights
 from .teachers import Teacher, as_teachers
-from .warm_start import Donor, warm_start
+from .warm_start import choose_donor, student_of
 
 
 def distill(
@@ -90,7 +93,7 @@ def distill(
     sources = [saved_path(teacher.source) for teacher in given if is_path(teacher.source)]
     with claimed(output, sources, text, gold, dev, options.inputs()), own_state():
         panel = Panel(given, Settings(read, options.gpu_id, options.context is not False), where)
-        options = _like_teachers(options, list(panel.donors()))
+        options = student.like_teachers(options, list(panel.donors()))
         nlp = reading_pipeline(options)
         labelled, held_out = (read_annotated(c, nlp, read, only_filter=True) for c in (gold, dev))
         check_names(given, panel.own_types(), read, [*labelled, *held_out])
@@ -100,26 +103,25 @@ def distill(
             labelled, held_out = hold_out(labelled)
         if not given:
             return {**train_on(labelled, held_out, output, options), "names": {}, "agreement": {}}
-        taught, unseen = _taught(records, panel.opinions(records, output / CACHE), options)
-        training, start = [taught, *labelled], None
+        opinions = panel.opinions(records, output / CACHE)
+        taught, unseen = _taught(records, opinions, options)
+        training, finish = [taught, *labelled], None
         untaught = panel.untaught_types().difference(*(corpus.types for corpus in training))
         held_out = [_without(untaught, c) for c in held_out] if dev else [unseen, *held_out]
-        if not from_scratch:
-            start, options = warm_start(panel.donors(), taught.count_mentions(), options)
-        scores = train_on(training, held_out, output, options, start)
+        if not (dev or labelled) and student.decodes_by_default(options, opinions):
+            finish = student.default_decoding
+            options = replace(options, tune_thresholds=False, context=options.context is not False)
+        donor, options = choose_donor(() if from_scratch else panel.donors(), training, options)
+        options = student.for_posteriors(options, training)
+        start = student_of(donor, options) if donor else None
+        scores = train_on(training, held_out, output, options, start, finish=finish)
+        trained = load_pipeline(output, options.gpu_id)
+        if finish:
+            scores |= score_entities(predict(trained, unseen.docs))
         names = count_names(taught.docs, taught.types)
-        agreed = agreement(load_pipeline(output, options.gpu_id), unseen.docs)
+        agreed = agreement(trained, unseen.docs)
     warn_of_weak_types(names, agreed)
     return {**scores, "names": names, "agreement": agreed}
-
-
-def _like_teachers(options: TrainOptions, donors: Sequence[Donor]) -> TrainOptions:
-    """The teachers' language and subtypes, where the options give none."""
-    languages = {donor.nlp.lang for donor in donors} - {"xx"}
-    if len(languages) == 1 and not options.lang and configure(options)["nlp"]["lang"] == "en":
-        options = replace(options, lang=languages.pop())
-    subtypes = {k: kinds for donor in donors for k, kinds in donor.member.subtypes.items()}
-    return replace(options, subtypes=options.subtypes or subtypes)
 
 
 def _taught(
@@ -127,9 +129,10 @@ def _taught(
 ) -> tuple[Corpus, Corpus]:
     nlp, notes, texts = reading_pipeline(options), Counter[str](), []
     keep_tokens = not configure(options)["corpora"]["train"].get("retokenize")
+    odds = student.odds_for(options)
     for record, given in zip(records, opinions):
         if given:
-            texts.append(TaughtText(tokenize(nlp, record, keep_tokens), given, notes))
+            texts.append(TaughtText(tokenize(nlp, record, keep_tokens), given, notes, odds=odds))
         else:
             notes["texts that no teacher labelled, skipped"] += 1
     return split_taught(texts, notes)

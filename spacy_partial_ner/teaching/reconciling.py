@@ -19,7 +19,8 @@ _SENTENCE_TOKENS = 100
 class TaughtText:
     """A text with what its teachers agree on, what they dispute, and what they find likely.
 
-    It is declared for every type that an opinion covers. `gold` overrules the teachers.
+    It is declared for every type that an opinion covers. `gold` overrules the teachers, and
+    `odds` multiplies the odds of every likely span against there being none.
     """
 
     def __init__(
@@ -28,6 +29,7 @@ class TaughtText:
         opinions: Sequence[Opinion],
         notes: Counter[str],
         gold: Record | None = None,
+        odds: float = 1.0,
     ):
         self.doc = doc
         if gold:
@@ -39,7 +41,7 @@ class TaughtText:
         chosen = [self._entities(opinion, notes) for opinion in opinions]
         agreed, disputes = self._reconcile(opinions, chosen, notes)
         rejected = _in_tokens(doc, gold.rejected if gold else ())[0]
-        groups = (agreed, _posterior(doc, opinions), disputes, rejected)
+        groups = (agreed, _posterior(doc, opinions, odds), disputes, rejected)
         self._groups = [_by_start(group) for group in groups]
 
     def sentences(self, corpus: str) -> Iterator[Doc]:
@@ -153,7 +155,7 @@ def _gaps(view: set[Entity], start: int, end: int) -> Iterator[Entity]:
     return (Entity(a, b, "", 1.0) for a, b in zip(edges[::2], edges[1::2]) if a < b)
 
 
-def _posterior(doc: Doc, opinions: Sequence[Opinion]) -> list[Entity]:
+def _posterior(doc: Doc, opinions: Sequence[Opinion], odds: float) -> list[Entity]:
     """The mean over the teachers that know a type, scaled so that no token has more than 1."""
     voters = Counter(label for opinion in opinions for label in opinion.types)
     mass: dict[tuple[int, int, str], float] = defaultdict(float)
@@ -163,9 +165,8 @@ def _posterior(doc: Doc, opinions: Sequence[Opinion]) -> list[Entity]:
     cover = np.zeros(len(doc))
     for (start, end, _), probability in mass.items():
         cover[start:end] += probability
-    return [
-        Entity(*key, p / max(1.0, float(cover[key[0] : key[1]].max()))) for key, p in mass.items()
-    ]
+    total = odds * cover + (1 - cover).clip(min=0)
+    return [Entity(*key, odds * p / float(total[key[0] : key[1]].max())) for key, p in mass.items()]
 
 
 def _by_start(entities: Iterable[Entity]) -> dict[int, list[Entity]]:

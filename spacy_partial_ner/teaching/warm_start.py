@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,12 +10,14 @@ from spacy.language import Language
 from spacy.util import load_model_from_config
 
 from ..crf import tags
+from ..data.corpus import Corpus
 from ..ml.shim import build, shim_of
 from ..pipeline.loading import load_pipeline, our_component
 from ..pipeline.merged_copies import has_table, same_table, share_table
 from ..pipeline.merged_members import Member
 from ..training.options import TrainOptions
 from ..training.planning import configure
+from ..training.preparing import fine_tuning
 
 logger = logging.getLogger("spacy_partial_ner")
 # The encoders that a student takes over unasked, with the preset that trains each. A transformer
@@ -42,11 +44,12 @@ class Donor(NamedTuple):
         return {label: place for place, label in reversed(labels) if label}
 
 
-def warm_start(
-    donors: Iterable[Donor], mentions: Counter[str], options: TrainOptions
-) -> tuple[Language | None, TrainOptions]:
-    """A student with the weights of the fitting teacher that has most `mentions`, and the options
-    to train it with. If none fits, None and the options as they are."""
+def choose_donor(
+    donors: Iterable[Donor], training: Sequence[Corpus], options: TrainOptions
+) -> tuple[Donor | None, TrainOptions]:
+    """The fitting teacher whose types have most mentions, and the options to train its student
+    with. If none fits, None and the options as they are."""
+    mentions = sum((corpus.count_mentions() for corpus in training), Counter[str]())
     ours = [donor for donor in donors if hasattr(our_component(donor.nlp), "predict_with_spans")]
     ours.sort(key=lambda donor: -sum(mentions[label] for label in donor.places()))
     vocab = load_pipeline(options.vectors).vocab if ours and options.vectors else None
@@ -55,7 +58,8 @@ def warm_start(
         if fitted and donor.places() and (vocab is None or same_table(vocab, donor.nlp.vocab)):
             parts = "weights and word vectors" if has_table(donor.nlp.vocab) else "weights"
             logger.info(f"The student starts from the {parts} of {donor.name}")
-            return _student(donor, fitted), fitted
+            knows_all = donor.places().keys() >= mentions.keys()
+            return donor, fine_tuning(donor.nlp, fitted) if knows_all else fitted
     if ours:
         logger.info("The student starts from scratch: no teacher has its encoder and vectors")
     return None, options
@@ -83,7 +87,8 @@ def _model_settings(config: Mapping[str, Any]) -> Any:
     return next((each["model"] for each in components if each.get("factory") == "unified_ner"), {})
 
 
-def _student(donor: Donor, options: TrainOptions) -> Language:
+def student_of(donor: Donor, options: TrainOptions) -> Language:
+    """A new pipeline that tags the donor's taught types as the donor does."""
     config = configure(options)
     _model_settings(config).update(_model_settings(donor.nlp.config.interpolate()))
     nlp = load_model_from_config(config, auto_fill=True)

@@ -54,7 +54,10 @@ def test_a_student_starts_as_its_teacher(model, tmp_path):
         ((_, spans),) = pipe.predict_with_spans([nlp.make_doc(LINES[0])], 0.1)
         return {(*s[:2], s.label.replace("${x}", "Chemical")): s.confidence for s in spans}
 
-    assert likely(load_pipeline(tmp_path)) == pytest.approx(likely(teacher), abs=1e-4)
+    student = load_pipeline(tmp_path)
+    assert likely(student) == pytest.approx(likely(teacher), abs=1e-4)
+    settings = our_component(student).cfg
+    assert (settings["threshold"], settings["context"], settings["gold_discount"]) == (0.3, True, 0)
 
 
 def test_a_merged_pipeline_teaches_one_model(trained, tmp_path):

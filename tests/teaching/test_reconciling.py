@@ -13,7 +13,7 @@ from spacy_partial_ner.annotation import REJECTED, marked_shares
 from spacy_partial_ner.data.formats.records import Mention, Record
 from spacy_partial_ner.pipeline.loss import selection
 from spacy_partial_ner.pipeline.loss.supervision import Supervisor
-from spacy_partial_ner.pipeline.loss.taught import teacher_marginals
+from spacy_partial_ner.pipeline.loss.taught import POSTERIOR, teacher_marginals
 from spacy_partial_ner.teaching.opinions import Opinion
 from spacy_partial_ner.teaching.reconciling import TaughtText
 
@@ -42,6 +42,12 @@ def test_a_teacher_that_misses_mentions_disputes_nothing_by_its_silence():
     rules = opinion("AB", (2, 3, "B"), shares={"A": None, "B": 0.5})
     pair = taught("a b", opinion("A", (0, 1, "A")), rules)
     assert allowed(pair) == [{"U-A"}, {"U-B"}] and marked_shares(pair.y) == {"B": 0.5}
+
+
+def test_odds_weigh_the_likely_spans_against_there_being_none():
+    soft = opinion("AB", posterior=[(0, 1, "A", 0.2), (0, 1, "B", 0.05), (2, 3, "A", 1.0)])
+    doc = TaughtText(blank("a b"), [soft], Counter(), odds=3).whole("taught")
+    assert doc.spans[POSTERIOR].attrs["probabilities"] == pytest.approx([0.4, 0.1, 1])
 
 
 def test_gold_keeps_its_share_and_its_rejected_spans():
