@@ -57,7 +57,8 @@ def test_a_student_starts_as_its_teacher(model, tmp_path):
     student = load_pipeline(tmp_path)
     assert likely(student) == pytest.approx(likely(teacher), abs=1e-4)
     settings = our_component(student).cfg
-    assert (settings["threshold"], settings["context"], settings["gold_discount"]) == (0.3, True, 0)
+    assert settings["threshold"] == pytest.approx(0.3)
+    assert settings["context"] and settings["gold_discount"] == 0
 
 
 def test_a_merged_pipeline_teaches_one_model(trained, tmp_path):
