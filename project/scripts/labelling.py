@@ -197,7 +197,7 @@ def measure_review(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def main(words: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, fromfile_prefix_chars="@")
     commands = parser.add_subparsers(required=True)
     simulating, reviewing = commands.add_parser("simulate"), commands.add_parser("review")
     for command, run, paths in (

@@ -81,7 +81,7 @@ def find_doubts(
 
 def _alternatives(mention: MentionKey, spans: Likely) -> list[tuple[MentionKey | None, float]]:
     """No mention, or else the likeliest other span, with any more that it would leave room for."""
-    nothing = max(1 - sum(spans.values()), 0.0)
+    nothing = max(1.0 - sum(spans.values()), 0.0)
     others = without_overlaps(Entity(*key, p) for key, p in spans.items() if key != mention)
     best = max((span.confidence for span in others), default=0.0)
     if nothing >= best:
