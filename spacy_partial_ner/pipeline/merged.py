@@ -1,7 +1,7 @@
 """`merged_ner`: whole pipelines run side by side, and their entities joined in one Doc."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -69,6 +69,7 @@ class MergedNER(Pipe):
 
     threshold = _member_setting("threshold")
     context = _member_setting("context")
+    competing = _member_setting("competing")
 
     def with_settings(
         self,
@@ -184,7 +185,10 @@ class MergedNER(Pipe):
         threshold: Threshold = None,
         active_labels: Iterable[str] | None = None,
         context: bool | None = None,
+        competing: Collection[str] | None = None,
     ) -> None:
+        if competing is not None:
+            self.members = [member.restricted(competing) for member in self.members]
         if isinstance(threshold, Mapping):
             self._check_known("threshold", threshold)
             ours = {label for m in self.members if m.has_settings for label in m.types}

@@ -1,6 +1,6 @@
 """One pipeline's part in a merged one, and which entity wins where the members disagree."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from spacy.vocab import Vocab
 
 from ..annotation import GIVEN_SENTENCES, register_confidence, set_sentences
 from . import merged_copies as copies
-from .loading import Decoding, entity_types, retokenizes
+from .loading import Decoding, entity_types, restricted, retokenizes
 from .merged_tokens import split_tokens, token_edges
 
 
@@ -76,6 +76,13 @@ class Member:
             own = {old: threshold[new] for old, new in self.labels.items() if new in threshold}
             threshold = own or None
         return replace(self, nlp=Decoding(threshold, context=context).load(self.nlp))
+
+    def restricted(self, types: Collection[str]) -> "Member":
+        """With only `types` competing in its model, if that is one of ours."""
+        if self.nlp is None:
+            return self
+        with restricted(self.nlp, [k for k, new in self.labels.items() if new in types]) as masked:
+            return replace(self, nlp=masked)
 
     def find(self, docs: Sequence[Doc], rank: int) -> list[list[Found]]:
         """What the member finds in each doc's text, as it would alone."""

@@ -38,7 +38,9 @@ def split_tokens(doc: Doc, offsets: Iterable[int]) -> Doc:
     _inherit_token_annotation(new, doc, origin, first_piece)
     for key, group in doc.spans.items():
         spans = [
-            Span(new, *first_piece[[s.start, s.end]], s.label, kb_id=s.kb_id, span_id=s.id)
+            Span(
+                new, first_piece[s.start], first_piece[s.end], s.label, kb_id=s.kb_id, span_id=s.id
+            )
             for s in group
         ]
         new.spans[key] = SpanGroup(new, name=group.name, attrs=group.attrs, spans=spans)

@@ -24,7 +24,7 @@ def open_file(source: str, settings: Settings) -> "Predictions | None":
 class Predictions:
     """Predictions are matched to records by their text, whatever its white space."""
 
-    fingerprint = None
+    fingerprint: object = None
     only_looks_up = True
 
     def __init__(self, source: Any, settings: Settings):
@@ -37,7 +37,7 @@ class Predictions:
 
     def __call__(self, records: Sequence[Record]) -> Opinions:
         found = [self._by_text.get(_solid(record.text)) for record in records]
-        return [own and _moved(own, record.text) for own, record in zip(found, records)]
+        return [_moved(own, r.text) if own else None for own, r in zip(found, records)]
 
 
 def _solid(text: str) -> str:

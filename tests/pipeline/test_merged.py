@@ -11,7 +11,7 @@ from spacy.language import Language
 from spacy.tokens import Doc, DocBin, Span
 from spacy.vectors import Vectors
 
-from spacy_partial_ner.pipeline.loading import Decoding, entity_types, load_pipeline
+from spacy_partial_ner.pipeline.loading import Decoding, entity_types, load_pipeline, restricted
 from spacy_partial_ner.pipeline.merged_members import Found, flatten
 from spacy_partial_ner.pipeline.merged_tokens import split_tokens
 from spacy_partial_ner.teaching.merging import merge
@@ -134,6 +134,8 @@ def test_settings_reach_the_members_and_leave_the_original(merged):
     assert count(only, "Disease") == before["Disease"] == count(merged, "Disease") > 0
     for context in (True, False):
         assert Decoding(context=context).load(merged).get_pipe("merged_ner").context is context
+    with restricted(merged, ["Disease"]) as masked:
+        assert count(masked, "Chemical") == 0 < count(masked, "Disease")
     configured = spacy.load(merged.path, config={"components.merged_ner.threshold": 1.0})
     assert count(configured, "Chemical") == 0
     with pytest.raises(ValueError, match="no threshold"):
