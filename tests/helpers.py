@@ -96,6 +96,10 @@ def entities(doc):
     return [(entity.text, entity.label_) for entity in doc.ents]
 
 
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def read_docs(path):
     return list(DocBin().from_disk(path).get_docs(spacy.blank("xx").vocab))
 

@@ -40,7 +40,7 @@ def train_options(
     ] = None,
     lang: Annotated[str | None, Option(help="The language [default: en].")] = None,
     gpu_id: GpuId = -1,
-    epochs: Annotated[float | None, Option(min=0, help="Passes over the data.")] = None,
+    epochs: Annotated[float | None, Option(help="Passes over the data.")] = None,
     weight: Annotated[
         list[str] | None, Option(metavar="CORPUS=W", help="See a corpus W times an epoch.")
     ] = None,

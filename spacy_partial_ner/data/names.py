@@ -6,10 +6,13 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from spacy.matcher import Matcher
 from spacy.schemas import validate_token_pattern
+from spacy.vocab import Vocab
 
 from ..files import InputError, lines
 
@@ -120,6 +123,9 @@ def _parsed(text: str, where: str) -> Any:
         raise InputError(where, f"bad JSON: {error}") from None
 
 
+_scratch_vocab = cache(Vocab)
+
+
 def _checked(item: Any, where: str) -> dict[str, Any]:
     fields = {key.lower(): value for key, value in item.items()} if isinstance(item, dict) else {}
     label, kinds = fields.get("label"), [key for key in ("pattern", "regex") if fields.get(key)]
@@ -137,4 +143,8 @@ def _checked(item: Any, where: str) -> dict[str, Any]:
         if needed := _NEEDS_A_MODEL & {key.upper() for token in pattern for key in token}:
             cause = f"{min(needed)} is set by a trained pipeline, and patterns see the text alone"
             raise InputError(where, f"{cause}. Make that pipeline, with its ruler, a --teacher.")
+        try:
+            Matcher(_scratch_vocab(), validate=False).add(label, [pattern])
+        except (re.error, ValueError) as error:
+            raise InputError(where, f"bad token pattern: {error}") from None
     return {"label": unicodedata.normalize("NFC", label.strip()), kinds[0]: pattern}

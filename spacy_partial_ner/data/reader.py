@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
@@ -76,11 +77,17 @@ class Reader:
                 example = make_example(nlp, piece, self.retokenize)
                 yield from self.augmenter(nlp, example) if self.augmenter else [example]
 
-    def pieces(self, docs: Iterable[Doc], nlp: Language) -> Iterator[Piece]:
-        """The examples as arrays: tokenised and aligned once, then split."""
-        whole = (make_example(nlp, doc, self.retokenize) for doc in docs)
-        for example in self.examples(docs, nlp) if self.augmenter else whole:
-            yield from filter(len, pieces(aligned(example), self.max_length, _ATTRIBUTES))
+    def pieces(
+        self, docs: Iterable[Doc], nlp: Language, is_tokenised: Iterable[bool] = ()
+    ) -> Iterator[Piece]:
+        """The examples as arrays: tokenised and aligned once, then split. `is_tokenised` says of
+        each doc whether its tokens are `nlp`'s already."""
+        ready = (
+            doc if is_done else aligned(make_example(nlp, doc, self.retokenize))
+            for doc, is_done in zip(docs, chain(is_tokenised, repeat(False)))
+        )
+        for doc in map(aligned, self.examples(docs, nlp)) if self.augmenter else ready:
+            yield from filter(len, pieces(doc, self.max_length, _ATTRIBUTES))
 
 
 def evenly(count: int, limit: int) -> Sequence[int]:

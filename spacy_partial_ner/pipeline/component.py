@@ -213,7 +213,13 @@ class CRFComponent(TrainablePipe):
         )
         changed = {k: v for k, v in configured.items() if saving.has_changed(v, before.get(k))}
         self.cfg.update(saved | (changed if saved else {}), configured=configured)
+        n_tags = shim_of(self.model.get_ref("head")).shape.get("n_tags")
+        if saved and "model" not in exclude and n_tags not in (None, self._count_tags()):
+            raise InputError(path / "cfg", "this file is damaged: its types are not the model's")
         return self
+
+    def _count_tags(self) -> int:
+        return tags.count_tags(len(self.labels))
 
     def _setting(self, name: str) -> Any:
         return self.cfg[name] if name in self.cfg else saving.FORMAT_1_SETTINGS[name]
@@ -269,10 +275,11 @@ class CRFComponent(TrainablePipe):
         return docs if listeners(self.model) else [w.as_doc(0, w.length) for w in map(Words, docs)]
 
     def _initialize_model(
-        self, get_examples: Callable[[], Iterable[Example]], nlp: Language | None, n_tags: int
+        self, get_examples: Callable[[], Iterable[Example]], nlp: Language | None
     ) -> None:
         filled = (example.predicted for example in get_examples() if len(example.predicted))
         docs = list(islice(filled, 10)) or [Doc(self.vocab, words=["word"])]
+        n_tags = self._count_tags()
         scores = (self.model.ops.alloc2f(0, n_tags), self.model.ops.alloc2f(n_tags, n_tags))
         self.model.initialize(X=docs, Y=scores)
         if nlp:

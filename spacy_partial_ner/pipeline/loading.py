@@ -81,11 +81,13 @@ def load_pipeline(model: Pipeline, gpu_id: int = -1) -> Language:
 
 def _file_in_hand(error: Exception, folder: Path) -> Path:
     """The part of a pipeline that was being read. spaCy's own errors do not name it."""
-    held = (
-        v for frame, _ in traceback.walk_tb(error.__traceback__) for v in frame.f_locals.values()
-    )
-    paths = [value for value in held if isinstance(value, Path) and folder in value.parents]
-    return paths[-1] if paths else folder
+    paths = [folder]
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        held = frame.f_locals
+        paths += [value for value in held.values() if isinstance(value, Path)]
+        if frame.f_code is spacy.util.from_disk.__code__:
+            paths.append(held["path"] / held["key"])
+    return max((path for path in paths if path.is_relative_to(folder)), key=lambda p: len(p.parts))
 
 
 def saved_path(model: Pipeline) -> Path | None:

@@ -110,7 +110,7 @@ class MultitaskNER(CRFComponent):
             labels = {name: sorted(found[name]) for name in sorted(found)}
         for name, types in labels.items():
             self.add_head(name, types)
-        self._initialize_model(get_examples, nlp, self._count_tags())
+        self._initialize_model(get_examples, nlp)
 
     def predict(self, docs: Iterable[Doc]) -> list[list[Entity]]:
         """Each doc's entities, without changing it."""
@@ -147,7 +147,7 @@ class MultitaskNER(CRFComponent):
             result = Objective(Supervisor(heads[name]))(
                 list(compress(examples, chosen)), emissions[tokens, own], transitions[own, own]
             )
-            if result.mentions:
+            if any(counts.any() for counts in result.mentions.values()):
                 raise ValueError(f"{name} is incomplete: give its share, or use unified_ner")
             loss, d_emissions[tokens, own], d_transitions[own, own], _ = result
             total += loss

@@ -12,15 +12,14 @@ from spacy.vocab import Vocab
 from thinc.api import Model, Optimizer, set_dropout_rate, to_numpy
 
 from ..annotation import DECLARATION, set_scored_spans, types_of
-from ..crf import tags
 from ..crf.decoding import Entity
 from ..ml.models import Scores, divide_types, listeners, resize_tagger
 from . import choosing, windows
 from .choosing import Chooser, Prediction, Threshold
 from .component import DEFAULT_CONFIG, FACTORY_META, CRFComponent, check_label
+from .loss.incomplete import Progress
 from .loss.objective import Objective, rehearsal_loss
 from .loss.selection import RULES
-from .loss.shares import ShareEstimator
 from .loss.supervision import Supervisor
 from .subtypes import SUBTYPES, Children, Subtypes
 
@@ -29,7 +28,7 @@ LIKELY = 0.05
 
 
 class UnifiedNER(CRFComponent):
-    _estimator: ShareEstimator | None = None
+    _progress: Progress | None = None
     # `nlp.resume_training` puts a copy of the model here.
     _rehearsal_model: Model | None = None
 
@@ -144,7 +143,7 @@ class UnifiedNER(CRFComponent):
             self.cfg["labels"] = [*self.labels, *new]
             for kind in new:
                 self.vocab.strings.add(kind)
-            resize_tagger(self.model, tags.count_tags(len(self.labels)))
+            resize_tagger(self.model, self._count_tags())
         return int(bool(new))
 
     def add_corpora(self, types: Mapping[str, Iterable[str]]) -> None:
@@ -152,7 +151,7 @@ class UnifiedNER(CRFComponent):
         for own in types.values():
             for label in own:
                 self.add_label(label)
-        self._saw_declared = self._estimator = None
+        self._saw_declared = self._progress = None
         self.cfg.pop("shares", None)
 
     def initialize(
@@ -167,7 +166,7 @@ class UnifiedNER(CRFComponent):
         if labels is None:
             labels = sorted(types_of(example.reference for example in get_examples()))
         self.add_corpora({"": labels})
-        self._initialize_model(get_examples, nlp, tags.count_tags(len(self.labels)))
+        self._initialize_model(get_examples, nlp)
 
     def predict(self, docs: Iterable[Doc]) -> list[Prediction]:
         """Each doc's entities, without changing it."""
@@ -193,11 +192,11 @@ class UnifiedNER(CRFComponent):
         examples = list(examples)
         validate_examples(examples, "UnifiedNER.get_loss")
         self._check_declarations(examples)
-        objective = Objective(self.supervisor, self.cfg["bag_size"], self.cfg["selection"])
-        result = objective(examples, *map(to_numpy, scores))
+        progress = self._progress = self._progress or Progress()
+        settings = self.cfg["bag_size"], self.cfg["selection"], progress.is_trusted
+        result = Objective(self.supervisor, *settings)(examples, *map(to_numpy, scores))
         for corpus, counts in result.mentions.items():
-            self._estimator = self._estimator or ShareEstimator()
-            if share := self._estimator.update(corpus, *counts.tolist()):
+            if share := progress.step(corpus, counts):
                 self.cfg["shares"] = {**self.shares, corpus: share}
         return result.loss, self._gradients(result.d_emissions, result.d_transitions)
 

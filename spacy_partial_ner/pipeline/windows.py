@@ -41,7 +41,7 @@ class Words:
         return list(map({key: strings[key] for key in set(keys)}.__getitem__, keys))
 
     def sentence_edges(self, guess: bool) -> list[int]:
-        """Where the file's own sentences start and end. With none, `guess` takes the plain stops."""
+        """Where the file's own sentences start and end. With none, `guess` takes full stops."""
         if not self.doc.user_data.get(GIVEN_SENTENCES):
             return [0, *(_after_full_stops(self.texts) if guess else ()), self.length]
         (starts,) = (self.doc.to_array(SENT_START) == 1).nonzero()

@@ -16,6 +16,7 @@ from spacy.training import Example, loop
 from spacy.util import registry
 from thinc.api import fix_random_seed, get_current_ops, set_current_ops, set_gpu_allocator
 
+from ..data.formats.records import MAX_DOCUMENT_CHARACTERS
 from ..data.reader import as_example
 from ..data.splitting import Piece
 from ..ml.shim import stop_leaks
@@ -73,6 +74,8 @@ def fit(
         epoch, _ = next(islice(batches, checkpoint.step, None))
         batches = chain([(epoch, [])], batches)
     first = checkpoint.step
+    # spaCy times the tokenizer on the dev texts. Its limit is not saved with the pipeline.
+    nlp.max_length = MAX_DOCUMENT_CHARACTERS + 1
     evaluate = loop.create_evaluation_callback(nlp, lambda _: dev, settings["score_weights"])
     steps = loop.train_while_improving(
         nlp,
@@ -95,14 +98,14 @@ def fit(
                 on_best()
 
     try:
-        for _, info, evaluated in steps:
+        for batch, info, evaluated in steps:
             info["step"] += first
             # The model after one step is not worth keeping.
             if evaluated is not None and info["step"] > first:
                 consider(info)
                 checkpoint.step = info["step"]
                 checkpoint.save(nlp, optimizer)
-            log(None if evaluated is None else info)
+            log(None if evaluated is None or not batch else info)
             if 0 < settings["max_steps"] <= info["step"]:
                 break
         if evaluated is None or not checkpoint.best:

@@ -15,7 +15,7 @@ from thinc.api import Config
 from ..data.batching import weight_key
 from ..data.corpus import blank
 from ..pipeline.tokenizer import has_segmenter
-from .options import TrainOptions as TrainOptions
+from .options import TrainOptions
 
 logger = logging.getLogger("spacy_partial_ner")
 
@@ -96,6 +96,8 @@ def reading_pipeline(options: TrainOptions) -> Language:
     nlp = blank(settings["lang"])
     if not has_segmenter(nlp):
         nlp.tokenizer = registry.resolve({"it": settings["tokenizer"]})["it"](nlp)
+    # By this, training knows the Docs that it need not tokenise again.
+    nlp.vocab.cfg["tokenizer"] = settings["tokenizer"]
     return nlp
 
 

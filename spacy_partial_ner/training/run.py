@@ -4,6 +4,7 @@ import logging
 import re
 import zlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,13 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training.loop import create_before_to_disk_callback
 from spacy.util import registry, resolve_dot_names
+from tqdm import tqdm
 
 from ..annotation import types_of
 from ..data import docbins
 from ..data.corpus import Corpus
 from ..data.reader import Reader, evenly
+from ..data.splitting import Piece
 from ..evaluation.scores import predict
 from ..evaluation.thresholds import tune
 from ..ml.devices import use_gpu
@@ -127,12 +130,22 @@ class Run:
             self.is_leaked = False
             return {corpus.name: list(corpus.lengths()) for corpus in self.corpora}
         corpora = sorted(self.corpora, key=lambda corpus: corpus.name)
-        pieces = {c.name: list(readers[0].pieces(_limited(c, readers[0]), nlp)) for c in corpora}
+        pieces = {c.name: self._pieces(c, readers[0]) for c in corpora}
         self.training = [piece for own in pieces.values() for piece in own]
         self.dev = [e for c in dev for e in readers[1].examples(_limited(c, readers[1]), nlp)]
         checks.check_negatives(self.training)
         self.is_leaked = checks.is_leaked(self.training, self.dev, readers[0].max_length)
         return {name: list(map(len, own)) for name, own in pieces.items()}
+
+    def _pieces(self, corpus: Corpus, reader: Reader) -> list[Piece]:
+        docs: Any = _limited(corpus, reader)
+        is_tokenised, tokenizer = (), self.nlp.config["nlp"]["tokenizer"]
+        if hasattr(docs, "in_given_tokens") and docs.vocab().cfg.get("tokenizer") == tokenizer:
+            docs, is_tokenised = replace(docs, vocab=lambda: self.nlp.vocab), docs.in_given_tokens()
+        shown = tqdm(
+            docs, f"Preparing {corpus.name}", unit=" documents", disable=None, leave=False, delay=2
+        )
+        return list(reader.pieces(shown, self.nlp, is_tokenised))
 
     def _config_text(self) -> str:
         """The config under which `spacy train` repeats the training."""

@@ -4,7 +4,6 @@ import logging
 import random
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
-from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,6 +25,7 @@ from ..data.corpus import (
 from ..data.splitting import split
 from ..files import PathLike
 from ..pipeline.loading import Pipeline, load_pipeline, saved_path
+from ..pipeline.merged_copies import copy_pipeline
 from . import checks
 from .loop import own_state
 from .options import TrainOptions
@@ -89,7 +89,7 @@ def train(
         if start is not None:
             checks.check_fine_tuning(start, training)
             start, options = (
-                deepcopy(start) if start is source else start,
+                copy_pipeline(start) if start is source else start,
                 fine_tuning(start, options),
             )
         return train_on(training, held_out, Path(output), options, start)

@@ -10,11 +10,14 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span
 
 from ..annotation import declare
+from ..crf.decoding import Entity, without_overlaps
 from ..data.corpus import Corpus, ReadOptions
 from ..data.documents import tokenize
 from ..data.formats.records import Record
 from ..data.names import read_names, read_patterns
+from ..pipeline.context import abbreviations
 from ..pipeline.rules import UNTYPED, RuleNER
+from ..pipeline.windows import Words
 from .options import TrainOptions
 
 logger = logging.getLogger("spacy_partial_ner")
@@ -88,4 +91,28 @@ def _labelled(doc: Doc, rules: RuleNER, found: dict[str, Counter[str]]) -> Doc:
             else:
                 unknown.update(range(span.start, span.end))
     doc.set_ents(mentions, missing=[doc[token : token + 1] for token in sorted(unknown)])
+    _mark_abbreviations(doc)
     return doc
+
+
+def _mark_abbreviations(doc: Doc) -> None:
+    """Lists seldom hold abbreviations. One that the text defines is what its long form is."""
+    words = Words(doc)
+    meanings: dict[tuple[str, ...], str] = {}
+    for long, short in abbreviations(words.texts):
+        ((start, end, *_),) = words.in_doc([Entity(*long, "", 1.0)])
+        if doc[end - 1].ent_iob_ != "O":
+            is_whole = all(token.ent_type for token in doc[start:end])
+            meanings.setdefault(
+                tuple(words.texts[slice(*short)]), doc[end - 1].ent_type_ * is_whole
+            )
+    found = [
+        Entity(start, start + size, meanings[name], size)
+        for size in set(map(len, meanings))
+        for start in range(words.length - size + 1)
+        if (name := tuple(words.texts[start : start + size])) in meanings
+    ]
+    spans = [Span(doc, *entity[:3]) for entity in words.in_doc(without_overlaps(found))]
+    free = [span for span in spans if not any(token.ent_type for token in span)]
+    typed, untyped = ([span for span in free if bool(span.label) == side] for side in (True, False))
+    doc.set_ents(typed, missing=untyped, default="unmodified")

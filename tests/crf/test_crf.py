@@ -13,8 +13,8 @@ from helpers import example, legal_paths, may_follow, path_score, path_spans, ta
 from torchcrf import CRF
 
 from spacy_partial_ner.crf import chain, decoding
-from spacy_partial_ner.crf.tags import Moves
 from spacy_partial_ner.crf.decoding import Lattice
+from spacy_partial_ner.crf.tags import Moves
 
 LABELS = ["A", "B"]
 NAMES = tag_names(LABELS)

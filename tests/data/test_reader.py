@@ -14,8 +14,8 @@ from spacy_partial_ner.annotation import corpus_name
 from spacy_partial_ner.data.batching import create_batcher
 from spacy_partial_ner.data.reader import create_reader
 from spacy_partial_ner.data.splitting import split
-from spacy_partial_ner.pipeline.tokenizer import create_tokenizer
 from spacy_partial_ner.pipeline.scoring import score_entities
+from spacy_partial_ner.pipeline.tokenizer import create_tokenizer
 
 nlp = spacy.blank("en")
 

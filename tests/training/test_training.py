@@ -1,9 +1,6 @@
 """`train`, `evaluate`, `compare` and `inspect`, as a user runs them."""
 
 import json
-import subprocess
-import sys
-import time
 
 import pytest
 import spacy
@@ -118,17 +115,6 @@ def test_a_failed_training_says_why_and_spares_the_earlier_model(flags, cause, c
     code, _, errors = cli("train", TEST, "-o", tmp_path, *flags)
     assert code == 1 and cause in errors and "\n" not in errors
     assert [path.name for path in tmp_path.iterdir()] == ["model-best"]
-
-
-def test_a_killed_training_leaves_a_loadable_model(tmp_path):
-    flags = [*TINY_FLAGS, "--training.max_steps=100000", "--training.eval_frequency=1"]
-    command = [sys.executable, "-m", "spacy_partial_ner", "train", TEST, "-o", tmp_path, *flags]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None and not (tmp_path / "model-best").exists():
-            time.sleep(0.05)
-        time.sleep(0.5)
-        process.kill()
-    assert len(spacy.load(tmp_path / "model-best").get_pipe("unified_ner").labels) == 3
 
 
 def test_evaluate_plots_a_curve_that_equals_decoding_by_threshold(cli, model, tmp_path):

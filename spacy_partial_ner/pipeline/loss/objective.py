@@ -13,6 +13,7 @@ from ...annotation import corpus_name, marked_shares
 from ...crf import chain, tags
 from ...crf.tags import Moves
 from . import selection
+from .incomplete import trust_beliefs
 from .supervision import Biases, Supervisor
 from .taught import is_taught, teacher_marginals
 
@@ -23,7 +24,7 @@ class Result(NamedTuple):
     loss: float
     d_emissions: Array
     d_transitions: Array
-    # For each corpus whose share is not known, its marked mentions and its expected ones.
+    # For each incomplete corpus, the marked and the expected mentions of unknown share.
     mentions: dict[str, Array]
 
 
@@ -32,12 +33,16 @@ class Objective:
     supervisor: Supervisor
     bag_size: int = 1
     rule: str = "stratified"
+    trusts_beliefs: bool = False
 
     def __call__(self, examples: Sequence[Example], emissions: Array, transitions: Array) -> Result:
         """The summed loss. `emissions` may have rows for white space, which are not read."""
         biases, moves = self.supervisor(examples), Moves(transitions)
         read = ~biases.is_space if len(emissions) > len(biases.gold) else slice(None)
-        partition, gold = biases.partition + emissions[read], biases.gold + emissions[read]
+        partition, is_known = biases.partition + emissions[read], biases.gold.any(1)
+        if self.trusts_beliefs:
+            trust_beliefs(biases.gold, partition, moves, biases.lengths)
+        gold = biases.gold + emissions[read]
         lengths, kept = (
             biases.lengths,
             self._select(examples, partition, gold, moves, biases.lengths),
@@ -62,7 +67,7 @@ class Objective:
                 d_scores[tokens] += ban.d_scores
         d_emissions = np.zeros_like(emissions)
         d_emissions[read] = d_scores
-        mentions = self._count_mentions(examples, biases, expected - d_scores)
+        mentions = self._count_mentions(examples, biases, is_known, expected - d_scores)
         return Result(float(total), d_emissions, d_moves, mentions)
 
     def _teachers_view(self, example: Example) -> Array | None:
@@ -72,17 +77,20 @@ class Objective:
         return teacher_marginals(example, {k: i for i, k in enumerate(self.supervisor.labels)})
 
     def _count_mentions(
-        self, examples: Sequence[Example], biases: Biases, marginals: Array
+        self, examples: Sequence[Example], biases: Biases, is_known: Array, marginals: Array
     ) -> dict[str, Array]:
         counts: dict[str, Array] = defaultdict(lambda: np.zeros(2))
         for example, end, length in zip(examples, biases.lengths.cumsum(), biases.lengths):
-            unknown = [k for k, share in marked_shares(example.reference).items() if share is None]
-            if kinds := sorted({i for label in unknown for i in self.supervisor.indices(label)}):
+            if shares := marked_shares(example.reference):
+                unknown = (label for label, share in shares.items() if share is None)
+                kinds = sorted({i for label in unknown for i in self.supervisor.indices(label)})
                 tokens = slice(end - length, end)
                 opened = tags.by_type(marginals[tokens])[:, kinds, ::3].sum((1, 2))
-                gold = biases.gold[tokens]
-                is_marked, is_known = gold[:, tags.OUTSIDE] < 0, gold.any(1)
-                counts[corpus_name(example.reference)] += opened @ is_marked, opened @ is_known
+                is_marked = biases.gold[tokens, tags.OUTSIDE] < 0
+                counts[corpus_name(example.reference)] += (
+                    opened @ is_marked,
+                    opened @ is_known[tokens],
+                )
         return counts
 
     def _select(

@@ -14,7 +14,7 @@ from ...annotation import REJECTED, annotated_types, corpus_name, marked_shares
 from ...crf import tags
 from ..subtypes import Subtypes
 from .alignment import Alignment
-from .shares import FIRST_GUESS
+from .incomplete import FIRST_GUESS
 from .taught import DISPUTES
 
 Array = np.ndarray

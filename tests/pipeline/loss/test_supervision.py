@@ -1,0 +1,122 @@
+"""Each kind of partial knowledge, and their mixtures, against a sum over every tagging."""
+
+import math
+import random
+
+import numpy as np
+import pytest
+import spacy
+import torch
+from helpers import legal_paths, path_score, path_spans, tag_names
+from spacy.tokens import Doc, DocBin, Span
+from spacy.training import Example
+
+from spacy_partial_ner import declare
+from spacy_partial_ner.annotation import REJECTED, marked_shares
+from spacy_partial_ner.pipeline.loss.objective import rehearsal_loss
+
+LABELS, SUBTYPES = ["A", "B", "C"], {"Root": ["P", "C"], "P": ["A", "B"]}
+KINDS = {"A": "A", "B": "B", "C": "C", "P": "AB", "Root": "ABC"}
+NAMES, LENGTH = tag_names(LABELS), 4
+PATHS = [(path, path_spans(path, NAMES)) for path in legal_paths(NAMES, LENGTH)]
+
+
+def random_case(rng):
+    """A declaration with shares, at most one mention, unknown tokens and a rejected span."""
+    declared = rng.choice([["A"], ["C"], ["P"], ["Root"], ["P", "C"], ["A", "C"], ["P", "A"], []])
+    shares = {label: rng.choice([1.0, 1.0, 0.3, 0.8]) for label in declared}
+    start = rng.randrange(LENGTH)
+    mentions = [
+        (start, rng.randint(start + 1, min(start + 2, LENGTH)), label) for label in declared[:1]
+    ]
+    mentions = mentions * (rng.random() < 0.7)
+    free = [i for i in range(LENGTH) if not any(a <= i < b for a, b, _ in mentions)]
+    unknown = [i for i in free if rng.random() < 0.35]
+    start = rng.randrange(LENGTH)
+    rejected = [(start, rng.randint(start + 1, LENGTH), rng.choice(list(KINDS)))]
+    is_free = set(range(*rejected[0][:2])) <= set(free)
+    return shares, mentions, unknown, rejected * (is_free and rng.random() < 0.6)
+
+
+def weights(spans, case, m, m_prime):
+    """A tagging's weight in the partition and in the gold energy, by what each source means."""
+    shares, mentions, unknown, rejected = case
+    marked = {
+        kind: max(c for k, c in shares.items() if kind in KINDS[k])
+        for k in shares
+        for kind in KINDS[k]
+    }
+    outside = set(range(LENGTH)) - {*unknown, *(i for a, b, _ in mentions for i in range(a, b))}
+
+    def has(a, b, label):
+        return any((a, b, kind) in spans for kind in KINDS[label])
+
+    partition, gold = (
+        1.0,
+        float(all(has(*s) for s in mentions) and not any(has(*s) for s in rejected)),
+    )
+    for a, b, kind in spans:
+        on_o = len(outside & set(range(a, b)))
+        if kind not in marked:
+            partition, gold = partition * m_prime**on_o, gold * m**on_o
+        elif on_o and (marked[kind] == 1 or a in outside):
+            gold *= 1 - marked[kind]
+    return partition, gold
+
+
+@pytest.mark.parametrize("m, m_prime", [(0, 0), (1, 1), (0.4, 0.7), (0, 1)])
+@pytest.mark.parametrize("seed", range(5))
+def test_loss_and_gradients_equal_enumeration(seed, m, m_prime):
+    rng, nlp = random.Random(seed), spacy.blank("xx")
+    settings = {"gold_discount": m, "partition_discount": m_prime, "subtypes": SUBTYPES}
+    pipe = nlp.add_pipe("unified_ner", config=settings)
+    pipe.add_label("Root")
+    assert list(pipe.labels) == LABELS
+    cases, examples = [random_case(rng) for _ in range(5)], []
+    for shares, mentions, unknown, rejected in cases:
+        doc = Doc(nlp.vocab, list("wxyz"))
+        doc.set_ents([Span(doc, *s) for s in mentions], missing=[doc[i : i + 1] for i in unknown])
+        doc.spans[REJECTED] = [Span(doc, *span) for span in rejected]
+        examples.append(Example(Doc(nlp.vocab, list("wxyz")), declare(doc, shares, share=shares)))
+    torch.manual_seed(seed)
+    given = torch.randn(len(cases) * LENGTH, len(NAMES)), torch.randn(len(NAMES), len(NAMES))
+    loss, gradients = pipe.get_loss(examples, tuple(array.numpy() for array in given))
+    emissions, transitions = (array.double().requires_grad_() for array in given)
+    paths, expected = torch.tensor([path for path, _ in PATHS]), 0
+    for own, case in zip(emissions.split(LENGTH), cases):
+        scores = path_score(paths.T, own, transitions)
+        totals = scores.exp() @ torch.tensor(
+            [weights(s, case, m, m_prime) for _, s in PATHS], dtype=float
+        )
+        expected = expected + (totals[0] / totals[1]).log()
+    expected.backward()
+    assert loss == pytest.approx(expected.item())
+    np.testing.assert_allclose(gradients[0], emissions.grad, atol=1e-5)
+    np.testing.assert_allclose(gradients[1], transitions.grad, atol=1e-5)
+
+
+def test_rehearsal_equals_the_divergence_by_enumeration():
+    torch.manual_seed(0)
+    old, new = ([torch.randn(*shape).double() for shape in ((LENGTH, 13), (13, 13))] for _ in "ab")
+    paths = torch.tensor([path for path, _ in PATHS]).T
+    value, *gradients = rehearsal_loss(
+        [a.numpy() for a in new], [a.numpy() for a in old], np.array([LENGTH])
+    )
+    before, now = (
+        path_score(paths, *(a.requires_grad_() for a in s)).log_softmax(0) for s in (old, new)
+    )
+    (expected := (before.exp() * (before - now)).sum()).backward()
+    assert value == pytest.approx(expected.item())
+    for gradient, array in zip(gradients, new):
+        np.testing.assert_allclose(gradient, array.grad, atol=1e-9)
+
+
+def test_shares_survive_a_docbin_and_are_checked():
+    nlp = spacy.blank("xx")
+    doc = declare(nlp("a b"), ["A", "B", "C"], share={"A": 0.25, "B": None})
+    (stored,) = DocBin().from_bytes(DocBin(docs=[doc]).to_bytes()).get_docs(spacy.blank("xx").vocab)
+    assert marked_shares(stored) == {"A": 0.25, "B": None}
+    assert marked_shares(declare(stored, ["A"])) == {}
+    for share in (0, 1.5, math.nan):
+        with pytest.raises(ValueError, match="above 0 and at most 1"):
+            declare(doc, ["A"], share=share)

@@ -1,0 +1,132 @@
+import random
+
+import pytest
+import spacy
+from helpers import SAMPLE, entities, read_jsonl
+from spacy.tokens import Span
+
+from spacy_partial_ner import api
+from spacy_partial_ner.annotation import set_sentences
+from spacy_partial_ner.crf.decoding import Entity
+from spacy_partial_ner.pipeline import windows
+from spacy_partial_ner.pipeline.context import abbreviations, in_context
+
+DOCUMENTS = [record["text"] for record in read_jsonl(SAMPLE / "documents" / "dev.jsonl")]
+
+
+def chances(text, *spans, taken=()):
+    found = in_context([Entity(*span) for span in spans], text.split(), taken)
+    return {span[:3]: span.confidence for span in found}
+
+
+def test_a_name_found_once_is_found_again_in_any_letter_case():
+    found = chances("Tamoxifen helps , and tamoxifen harms", (0, 1, "Chemical", 0.95))
+    assert 0.5 < found[4, 5, "Chemical"] < found[0, 1, "Chemical"] < 0.95
+
+
+def test_a_short_name_keeps_its_letter_case_and_a_lone_name_its_probability():
+    assert chances("WAS was found", (0, 1, "Gene", 0.9)) == {(0, 1, "Gene"): 0.9}
+
+
+def test_one_slip_does_not_mark_a_common_word_throughout():
+    found = chances("will " * 200, (0, 1, "PER", 0.9))
+    assert max(found[i, i + 1, "PER"] for i in range(1, 200)) < 0.15
+
+
+def test_a_name_inside_a_longer_entity_or_an_upstream_one_is_left_alone():
+    spans = (0, 1, "Gene", 0.9), (2, 4, "Disease", 0.9)
+    found = chances("insulin , insulin resistance , insulin", *spans, taken=[5])
+    assert found == {span[:3]: 0.9 for span in spans}
+
+
+def test_an_abbreviation_follows_its_long_form():
+    spans = (0, 1, "Chemical", 0.98), (2, 3, "Gene", 0.6), (6, 7, "Gene", 0.7)
+    found = chances("tamoxifen ( TAM ) helps : TAM", *spans)
+    assert all(found[i, i + 1, "Chemical"] > found[i, i + 1, "Gene"] for i in (2, 6))
+    assert chances("body mass ( BM )", (3, 4, "Gene", 0.6))[3, 4, "Gene"] < 0.4
+
+
+@pytest.mark.parametrize(
+    "text, long",
+    [
+        ("in acute renal failure ( ARF ; n = 3 )", "acute renal failure"),
+        ("of 5 - fluorouracil ( 5 - FU )", "5 - fluorouracil"),
+        ("在 北 京 大 学 （ 北 大 ） 读", "北 京 大 学"),
+        ("the dose ( 10 )", None),
+        ("an outcome ( see below )", None),
+        ("( AB ) ( )", None),
+    ],
+)
+def test_abbreviations_are_told_from_other_brackets(text, long):
+    words = text.split()
+    assert [" ".join(words[slice(*place)]) for place, _ in abbreviations(words)] == [long] * bool(
+        long
+    )
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_types_of_a_span_never_have_more_than_all_the_probability(seed):
+    rng = random.Random(seed)
+    words = rng.choices(["alpha", "beta", "AB", "(", ")", "alpha beta ( AB )"], k=30)
+    words = " ".join(words).split()
+    spans = [
+        (i, i + 1, k, rng.random() / 2)
+        for i in range(len(words))
+        for k in "AB"
+        if rng.random() < 0.5
+    ]
+    found = chances(" ".join(words), *spans)
+    assert all(
+        0 <= p + found.get((a, b, "B"), 0) <= 1 + 1e-9 for (a, b, k), p in found.items() if k == "A"
+    )
+
+
+def test_alone_in_a_batch_and_across_windows_a_doc_gets_one_result(model, monkeypatch):
+    nlp = api.Decoding(context=True).load(model)
+    alone = [
+        [(*e, s._.confidence) for e, s in zip(entities(d), d.ents)] for d in map(nlp, DOCUMENTS)
+    ]
+    assert alone != [
+        [(e.text, e.label_, e._.confidence) for e in d.ents]
+        for d in spacy.load(model).pipe(DOCUMENTS)
+    ]
+    monkeypatch.setattr(windows, "CORE_TOKENS", 5)
+    for doc, expected in zip(nlp.pipe(DOCUMENTS), alone):
+        assert entities(doc) == [each[:2] for each in expected]
+        assert [e._.confidence for e in doc.ents] == pytest.approx(
+            [e[2] for e in expected], abs=1e-4
+        )
+
+
+def test_upstream_entities_stay_under_context(model):
+    nlp = api.Decoding(context=True).load(model)
+    doc = nlp.make_doc("Aspirin helps. Aspirin harms.")
+    doc.set_ents([Span(doc, 3, 5, "Claim")], default="unmodified")
+    assert entities(nlp(doc)) == [("Aspirin", "Chemical"), ("Aspirin harms", "Claim")]
+
+
+def test_a_files_sentences_are_read_one_by_one(model):
+    nlp, texts = spacy.load(model), ["ovarian cancer", "risk with aspirin", "TP53 binds"]
+    doc = nlp.make_doc(" ".join(texts))
+    set_sentences(doc, [2, 5])
+    expected = [
+        (e.text, pytest.approx(e._.confidence, abs=1e-5)) for t in texts for e in nlp(t).ents
+    ]
+    assert [(e.text, e._.confidence) for e in nlp(doc).ents] == expected != []
+
+
+def test_spans_key_holds_overlapping_spans_each_with_its_confidence(trained):
+    nlp = spacy.load(
+        trained("chemical", "disease", "gene"),
+        config={"components.unified_ner.spans_key": "likely"},
+    )
+    doc = nlp("Xq qzz blorp sulfate syndrome and wub XR2 kinase deficiency of zorbic acid")
+    group = doc.spans["likely"]
+    ((_, expected),) = nlp.get_pipe("unified_ner").predict_with_spans(
+        [nlp.make_doc(doc.text)], 0.05
+    )
+    assert (
+        group.has_overlap
+        and [(s.start, s.end, s.label_, s._.confidence) for s in group] == expected
+    )
+    assert group.attrs["scores"] == [span.confidence for span in expected]
