@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..data.formats.records import Record
 from ..data.sources import Source, is_path, records_of
 from ..files import InputError, PathLike, check_outputs
 from .editing import CorpusEditor, origin_of
+from .retagging import is_column_file, retag
 
 logger = logging.getLogger("spacy_partial_ner")
 
@@ -33,7 +35,8 @@ def correct(
         corpus: The corpus that was reviewed: a path, or Docs.
         corrections: An export from Prodigy or Label Studio, or a list of them. Of two versions of
             one sentence, the later holds. Sentences from another corpus are passed over.
-        output: The copy, in the format that its name says.
+        output: The copy, in the format that its name says. The copy of a column file under the
+            same suffix differs from it only in the changed tags.
         read: How to read the corpus. A renamed type is added under its old name.
 
     Returns:
@@ -46,11 +49,14 @@ def correct(
     """
     ((name, source),) = named([corpus]).items()
     exports = named([corrections] if is_path(corrections) else corrections)  # type: ignore[list-item, arg-type]
-    formats.of_output(Path(output))
+    read, output = read or ReadOptions(), Path(output)
+    is_alike = is_path(source) and Path(source).suffix.lower() == output.suffix.lower()
+    keeps_rows = is_alike and is_column_file(Path(source), read)
+    if not keeps_rows:
+        formats.of_output(output)
     check_outputs([output], source, exports)
-    read = read or ReadOptions()
     state, plain = read.state(), ReadOptions()
-    records = list(records_of(name, source, read, state))
+    records = list(records_of(name, source, replace(read, group_sentences=None), state))
     types = {label for record in records for label in _types_in(record)}
     notes, editor = state.notes, CorpusEditor(records, read.rename, types)
     fixed = []
@@ -69,9 +75,11 @@ def correct(
             f"The corrections add {', '.join(sorted(new_types))}, which {name} does not have. "
             "If that is a type that was renamed, give the same --rename as to review."
         )
-    write_records(records, Path(output), notes)
+    if not (keeps_rows and retag(Path(source), records, output, read)):
+        notes["files whose tags could not be changed in their rows, written anew"] += keeps_rows
+        write_records(records, output, notes)
     totals = {key: counts[key] for key in ("sentences", "changed", "added", "removed")}
-    return {**totals, "notes": dict(notes)}
+    return {**totals, "notes": dict(+notes)}
 
 
 def _of_corpus(

@@ -248,6 +248,28 @@ def test_a_correction_lands_in_any_format_however_sentences_were_grouped(tmp_pat
     assert old[0] == target["text"].split() and new[1] == [span["text"][1:], *old[1][1:]]
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("O B-Ill E-Ill S-Drug O", "S-Ill S-Ill O S-Drug O"),
+        ("O B-Ill L-Ill U-Drug O", "U-Ill U-Ill O U-Drug O"),
+        ("O I-Ill O I-Drug O", "B-Ill B-Ill O I-Drug O"),
+    ],
+)
+def test_the_copy_of_a_column_file_differs_only_in_its_tags(tmp_path, before, after):
+    def content(tags):
+        rows = [f"{n} {w} O NN {t}" for n, w, t in zip(range(1, 6), "aObcd", tags.split())]
+        lines = ["-DOCSTART- -X- -X- -X- O", "", "# a note", *rows, "", "1 é O NN O", ""]
+        return "\r\n".join(lines).encode("latin-1")
+
+    (corpus := tmp_path / "c.txt").write_bytes(content(before))
+    spans = [[0, 1, "Ill"], [2, 3, "Ill"], [6, 7, "Drug"]]
+    export = write_jsonl(tmp_path / "e.jsonl", [{"text": "a O b c d", "label": spans}])
+    read = ReadOptions(encoding="latin-1", token_column=2, tag_column=5)
+    correct(corpus, export, tmp_path / "copy.txt", read=read)
+    assert (tmp_path / "copy.txt").read_bytes() == content(after)
+
+
 def test_a_sentence_with_no_origin_must_be_in_the_corpus_once(cli, abstract, tmp_path):
     def run(text, spans):
         export = write_jsonl(tmp_path / "e.jsonl", [{"text": text, "label": spans}])
@@ -256,7 +278,7 @@ def test_a_sentence_with_no_origin_must_be_in_the_corpus_once(cli, abstract, tmp
     assert "e.jsonl:1: 'No such' is not in the corpus" in run("No such", [[0, 2, "Drug"]])[2]
     assert "more than once" in run("We saw no gout.", [[10, 14, "Condition"]])[2]
     assert not (tmp_path / "copy.jsonl").exists()
-    code, _, err = run("It  binds NF-kB.", [[10, 15, "Gene"]])
+    code, _, err = run("It  binds NF-kB well.", [[10, 15, "Gene"]])
     assert code == 0 and "add Gene" in err
     assert mentions(tmp_path / "copy.jsonl")[:2] == [("zinc", "Drug", "D0"), ("NF-kB", "Gene", "")]
     with pytest.raises(InputError, match="cannot be the input"):
