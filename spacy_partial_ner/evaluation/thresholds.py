@@ -25,6 +25,7 @@ THRESHOLDS = [round(0.05 * step, 2) for step in range(1, 20)]
 MIN_MENTIONS = 100
 # Context gains most on text unlike the dev data, so it stays unless it costs this much F1 there.
 _CONTEXT_ALLOWANCE = 0.005
+_FOR_INCOMPLETE_DATA = 0.3
 
 
 class ThresholdSweep:
@@ -100,7 +101,13 @@ def tune(
 
     None leaves a choice to the data, if there is enough. Returns whether anything was set.
     """
-    pipe, mentions = our_component(nlp), sum(len(doc.ents) for doc in references)
+    pipe, complete = our_component(nlp), [doc for doc in references if not marked_shares(doc)]
+    mentions = sum(len(doc.ents) for doc in complete)
+    if len(complete) < len(references) and mentions < MIN_MENTIONS:
+        # Such data favours whatever finds the marked mentions alone, so it cannot choose.
+        pipe.context = context is not False
+        pipe.threshold = pipe.threshold if thresholds is False else _FOR_INCOMPLETE_DATA
+        return _announce(pipe)
     if mentions < MIN_MENTIONS and None in (thresholds, context):
         logger.info(
             f"The dev data has {mentions} mentions, and choosing thresholds and context takes "
@@ -112,7 +119,7 @@ def tune(
         return is_changed
     sweeps = {each: ThresholdSweep() for each in ((False, True) if context is None else (context,))}
     for each, sweep in sweeps.items():
-        sweep.add(nlp, references, each)
+        sweep.add(nlp, complete, each)
     pipe.context = max(sweeps, key=lambda each: sweeps[each].best()[0] + each * _CONTEXT_ALLOWANCE)
     if thresholds is not False:
         sweep, roots = (
@@ -122,7 +129,10 @@ def tune(
         pipe.threshold = {
             k: sweep.best(k if sweep.gold[k] >= MIN_MENTIONS else None)[1] for k in roots
         }
-    logger.info(
-        f"Context: {'on' if pipe.context else 'off'}. Thresholds: {pipe.threshold or 'none'}"
-    )
+    return _announce(pipe)
+
+
+def _announce(pipe: Any) -> bool:
+    state = "on" if pipe.context else "off"
+    logger.info(f"Context: {state}. Thresholds: {pipe.threshold or 'none'}")
     return True
