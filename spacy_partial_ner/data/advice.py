@@ -10,8 +10,11 @@ from typing import Any
 from .profiles import MAX_EXAMPLES, Profile
 
 # Complete corpora leave some repeats unmarked too, since a name can have other senses.
-_COMPLETE_SHARE, _MIN_REPEATED = 0.72, 20
-_MIN_STRINGS, _MIN_AGREEMENT, _MIN_SUBTYPE_SHARE = 5, 0.5, 0.1
+_COMPLETE_SHARE, _MIN_REPEATED = 0.65, 20
+# Of one type's strings, another corpus marks over half if it has that type and a few in a hundred
+# if it has not. A lesser subtype agrees less, since its corpus also marks words such as `promoter`.
+_MIN_AGREEMENT, _MIN_SUBTYPE_AGREEMENT = 1 / 3, 0.1
+_MIN_STRINGS, _MIN_SUBTYPE_SHARE = 5, 0.03
 
 
 def marked_share(profile: Profile) -> float | None:
@@ -31,9 +34,10 @@ def marked_share(profile: Profile) -> float | None:
 
 
 def incompleteness(profile: Profile) -> dict[str, Any] | None:
-    """The evidence that a corpus marks only some of its mentions, unless it says so already."""
+    """The evidence that a corpus marks only some of its mentions, unless that is declared."""
     share = marked_share(profile)
-    if share is None or share >= _COMPLETE_SHARE or profile.is_declared_incomplete:
+    looks_so = share is not None and (share < _COMPLETE_SHARE or profile.is_called_incomplete)
+    if not looks_so or profile.is_declared_incomplete:
         return None
     names = sorted(profile.unmarked, key=lambda n: -min(profile.marked[n], profile.unmarked[n]))
     option = shlex.join(["--incomplete", profile.corpus.name])
@@ -64,15 +68,17 @@ def _related(first: Profile, second: Profile) -> Iterator[dict[str, Any]]:
     forth, back = _treatment(first, second), _treatment(second, first)
     for label in sorted(first.corpus.types - second.corpus.types):
         votes = forth[label]
+        marked = votes.total() - votes["O"]
+        returned = {other: back[other][label] / max(back[other].total(), 1) for other in votes}
         others = [
             other
             for other, count in votes.most_common()
             if other in second.corpus.types - first.corpus.types
-            and count >= _MIN_SUBTYPE_SHARE * votes.total()
-            and back[other][label] >= _MIN_AGREEMENT * back[other].total()
+            and count >= max(_MIN_STRINGS, _MIN_SUBTYPE_SHARE * marked)
+            and returned[other] >= _MIN_SUBTYPE_AGREEMENT
         ]
         strings = sum(votes[other] for other in others)
-        if strings >= max(_MIN_STRINGS, _MIN_AGREEMENT * votes.total()):
+        if others and min(strings / votes.total(), returned[others[0]]) >= _MIN_AGREEMENT:
             options = [[word for other in others for word in ("--rename", f"{other}={label}")]]
             if len(others) > 1:
                 options.insert(0, ["--subtypes", f"{label}={','.join(others)}"])

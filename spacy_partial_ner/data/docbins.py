@@ -16,6 +16,7 @@ from ..annotation import GIVEN_SENTENCES
 from ..files import InputError, replacing
 from .formats import docbin_writer
 from .formats.packing import BinWriter
+from .formats.records import Record
 
 _BATCH = 256
 
@@ -60,14 +61,17 @@ def save(docs: Iterable[Doc], path: Path) -> None:
     stored: Any = docs
     with BinWriter(Counter()) as writer:
         if hasattr(stored, "records"):
-            for record in stored.records():
-                docbin_writer.add(writer, replace(record, layers=None), stored.name)
+            docbin_writer.add_all(writer, map(_without_layers, stored.records()), stored.name)
         else:
             known: set[int] = set()
             for doc in docs:
                 _add(writer, doc, known)
         with replacing(path) as scratch, scratch.open("wb") as file:
             writer.write(file)
+
+
+def _without_layers(record: Record) -> Record:
+    return replace(record, layers=None) if record.layers else record
 
 
 def _add(writer: BinWriter, doc: Doc, known: set[int]) -> None:
@@ -94,5 +98,11 @@ def _add(writer: BinWriter, doc: Doc, known: set[int]) -> None:
     if not columns["SENT_START"][1:].any() and not doc.user_data.get(GIVEN_SENTENCES):
         del columns["SENT_START"]
     spaces = doc.to_array("SPACY").astype(bool).tobytes()  # type: ignore[arg-type]
-    packed = {name: values.tobytes() for name, values in columns.items()}
-    writer.add(packed, spaces, doc.has_unknown_spaces, doc.cats, groups, doc.user_data)
+    writer.add(
+        columns,
+        spaces,
+        doc.has_unknown_spaces,
+        doc.cats,
+        writer.packed_groups(groups),
+        doc.user_data,
+    )

@@ -27,6 +27,8 @@ class Profile:
     corpus: Corpus
     declared: Counter[str] = field(default_factory=Counter)
     is_declared_incomplete: bool = False
+    # Whether records have the field `"is_complete": false`, which training does not act on.
+    is_called_incomplete: bool = False
     phrases: dict[Phrase, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     # For each type, its mentions' tokens in all.
     tokens: Counter[str] = field(default_factory=Counter)
@@ -66,6 +68,7 @@ def _tokenised(corpus: Corpus, nlp: Language) -> Iterator[tuple[Record, Doc]]:
 def _add_mentions(profile: Profile, record: Record, doc: Doc, nlp: Language) -> None:
     profile.declared.update(record.types or ())
     profile.is_declared_incomplete |= bool(record.shares)
+    profile.is_called_incomplete |= record.fields.get("is_complete") is False
     for start, end, label, *_ in record.mentions:
         span, text = doc.char_span(start, end), record.text[start:end]
         if span is None:

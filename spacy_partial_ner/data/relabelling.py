@@ -21,6 +21,9 @@ class Relabelling:
         self.seen: dict[str, str | None] = {"": ""}
 
     def __call__(self, record: Record, notes: Counter[str]) -> None:
+        is_plain = not (record.types or record.unknown or record.rejected or record.shares)
+        if is_plain and all(self.seen.get(m.label) == m.label for m in record.mentions):
+            return
         for mention in record.mentions:
             if self._new(mention.label) is None:
                 notes[f"mentions of type {self._renamed(mention.label)} dropped"] += 1

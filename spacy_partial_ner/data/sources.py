@@ -18,7 +18,7 @@ from .options import ReadOptions
 if TYPE_CHECKING:
     from spacy.tokens import Doc
 
-    from .corpus import Corpus
+    from .declaring import Corpus
 
 T = TypeVar("T")
 Source: TypeAlias = "PathLike | Corpus | Iterable[Doc | str]"
@@ -128,8 +128,6 @@ def read_texts(sources: Corpora, read: ReadOptions | None = None) -> list[Record
 
 
 def _in_memory(name: str, items: Any, state: ReadState) -> Iterator[Record]:
-    from .documents import layers_of, to_record
-
     if hasattr(items, "records"):
         items = items.records()
     elif _is_doc(items) or isinstance(items, Mapping) or not isinstance(items, Iterable):
@@ -137,18 +135,27 @@ def _in_memory(name: str, items: Any, state: ReadState) -> Iterator[Record]:
         raise TypeError(f"The corpus {name!r} must be a path or a list of Docs, not a {kind}")
     for number, item in enumerate(items, 1):
         where = f"{name}: document {number}"
-        if isinstance(item, Record):
-            record = replace(item)
-        elif isinstance(item, str):
-            record = Record(item, where, is_annotated=False)
-        elif _is_doc(item):
-            record = to_record(item, where, None if state.text_only else state.span_group)
-            record.layers = layers_of(item)
-        else:
-            raise TypeError(f"{where} must be a Doc or a string, not a {type(item).__name__}")
+        try:
+            record = _as_record(item, where, state)
+        except InputError as error:
+            state.reject(error)
+            continue
         if record.id is None:
             record.id = state.default_id(number)
         yield record
+
+
+def _as_record(item: Any, where: str, state: ReadState) -> Record:
+    from .documents import layers_of, to_record
+
+    if isinstance(item, Record):
+        return replace(item)
+    if isinstance(item, str):
+        return Record(item, where, is_annotated=False)
+    if not _is_doc(item):
+        raise TypeError(f"{where} must be a Doc or a string, not a {type(item).__name__}")
+    record = to_record(item, where, None if state.text_only else state.span_group)
+    return replace(record, layers=layers_of(item))
 
 
 def _is_doc(item: object) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from .formats.records import Record
+from .formats.records import Mention, Record
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
@@ -32,7 +32,7 @@ class Shelf:
             self.is_tokenised_by_us.append(record.is_tokenised_by_us)
             for mention in record.mentions:
                 self.mentions[mention.label] += 1
-            self._ends.append(self._ends[-1] + self._file.write(pickle.dumps(record)))
+            self._ends.append(self._ends[-1] + self._file.write(_packed(record)))
         self._file.flush()
 
     def __len__(self) -> int:
@@ -42,13 +42,25 @@ class Shelf:
         start, size = self._ends[index], self._ends[index + 1] - self._ends[index]
         if hasattr(os, "pread"):
             # Forked processes share the file's position, and this does not use it.
-            return pickle.loads(os.pread(self._file.fileno(), size, start))
+            return _unpacked(os.pread(self._file.fileno(), size, start))
         with self._lock:
             self._file.seek(start)
-            return pickle.loads(self._file.read(size))
+            return _unpacked(self._file.read(size))
 
     def __reduce__(self) -> tuple:
         return Shelf, ([self[index] for index in range(len(self))],)
+
+
+def _packed(record: Record) -> bytes:
+    """As plain values, which pickle several times as fast as the objects do."""
+    values = vars(record) | {"mentions": list(map(tuple, record.mentions))}
+    return pickle.dumps(tuple(values.values()))
+
+
+def _unpacked(data: bytes) -> Record:
+    record = Record(*pickle.loads(data))
+    record.mentions = list(map(Mention._make, record.mentions))
+    return record
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from ...files import InputError
+from ...files import InputError, check_decoded
 from .blocks import Blocks
 from .cells import DOCUMENT_MARKER, looks_like_tag, split, with_whole_type
 from .layout import Layout, choose_layout, holds_tags
-from .opening import Opening, lines, sample_of
+from .opening import Opening, raw_lines, sample_of
 from .records import ReadState, Record
 from .schemes import Tag
 
@@ -29,26 +29,32 @@ def recognises(opening: Opening) -> bool:
 
 
 def read(path: Path, state: ReadState) -> Iterator[Record]:
-    numbered = lines(path, state)
+    numbered = raw_lines(path, state)
     sample = sample_of(numbered)
+    for number, line in sample:
+        check_decoded(line, f"{path}:{number}", state.encoding)
     layout = choose_layout(path, [line for _, line in sample], state)
     if len(sample) > 1 and sample[0][1] == _LABEL_STUDIO and " -X- _ " in sample[1][1]:
         del sample[0]
-    blocks, ids = Blocks(state), _Ids(layout)
+    blocks, ids, name = Blocks(state), _Ids(layout), str(path)
     rows: list[tuple[str, Tag]] = []
     first_line, is_above_header = 0, bool(layout.header)
     # Most rows of a corpus have been seen before.
     known: dict[str, tuple[str, Tag]] = {}
     for number, line in chain(sample, numbered):
-        if rows and line in known:
-            rows.append(known[line])
+        if row := known.get(line):
+            first_line = first_line if rows else number
+            rows.append(row)
             continue
-        cells = split(line, layout.separator)
+        if not line.isascii() or "\0" in line:
+            check_decoded(line, f"{path}:{number}", state.encoding)
+        cells = [] if line == "\n" else split(line, layout.separator)
         row = _row(cells, line, layout) if cells and not is_above_header else None
-        is_mark = _is_mark(cells, layout) and not (row and "text" in blocks.comments)
+        like_mark = bool(cells) and _is_mark(cells, layout)
+        is_mark = like_mark and not (row and "text" in blocks.comments)
         if not cells or is_mark or row and ids.change(cells):
             if cells or layout.sentence is None:
-                yield from blocks.sentence(rows, f"{path}:{first_line}", first_line)
+                yield from blocks.sentence(rows, f"{name}:{first_line}", first_line)
                 rows = []
             if is_mark:
                 yield from blocks.new_document(ends_one=True)
@@ -59,7 +65,7 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
         if row and row[0].strip():
             first_line = first_line if rows else number
             rows.append(row)
-            if len(known) < _KNOWN_ROWS and not ids.are_in(cells):
+            if len(known) < _KNOWN_ROWS and not like_mark and not ids.are_in(cells):
                 known[line] = row
         elif row:
             state.notes["rows that hold no word, skipped"] += 1
@@ -72,7 +78,7 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
             state.notes["rows above the header skipped"] += 1
         else:
             raise InputError(f"{path}:{number}", _fault(cells, layout))
-    yield from blocks.sentence(rows, f"{path}:{first_line}", first_line)
+    yield from blocks.sentence(rows, f"{name}:{first_line}", first_line)
     yield from blocks.finish()
 
 

@@ -7,49 +7,65 @@ from typing import Any, TextIO
 
 from ...annotation import DECLARATION, GIVEN_SENTENCES, INCOMPLETE, REJECTED
 from .docbin import BEGINS, CONFIDENCE, INSIDE, NUMBER_COLUMNS, OUTSIDE, OWN_DATA
-from .packing import BinWriter, Keys
+from .packing import BinWriter, Groups, Keys
 from .records import Layers, Record, WriteState
 from .tokens import Tokens, spaces_after
 
 _NO_LAYERS = Layers([], {}, {}, {}, {})
+_KNOWN_SIZES = 10_000
 
 
 def write(records: Iterable[Record], file: TextIO, state: WriteState) -> None:
     with BinWriter(state.notes) as writer:
-        for record in records:
-            add(writer, record, state.corpus)
+        add_all(writer, records, state.corpus)
         writer.write(file.buffer)
 
 
-def add(writer: BinWriter, record: Record, corpus: str) -> None:
-    """Add a record whose tokens have been fitted to its mentions."""
-    keys, text, tokens = writer.keys, record.text, record.tokens or []
-    layers = record.layers or _NO_LAYERS
-    columns = _entity_columns(record, keys) | _other_columns(layers, tokens, keys)
-    columns["ORTH"] = array("Q", [keys[text[start:end]] for start, end in tokens])
-    data: dict[Any, Any] = {
-        f"source_{k}" if k in OWN_DATA else k: v for k, v in record.fields.items()
-    }
-    data |= {k: v for k, v in (("id", record.id), ("title_end", record.title_end)) if v is not None}
-    data |= {
-        (*CONFIDENCE, *m[:2]): float(m.confidence)
-        for m in record.mentions
-        if m.confidence is not None
-    }
-    if record.sentence_starts and tokens:
+def add_all(writer: BinWriter, records: Iterable[Record], corpus: str) -> None:
+    """Add records whose tokens have been fitted to their mentions."""
+    keys = writer.keys
+    # Most records have only a declaration, which is the same for all of one size.
+    declarations: dict[tuple, bytes] = {}
+    for record in records:
+        text, tokens, layers = record.text, record.tokens or [], record.layers or _NO_LAYERS
+        columns = _entity_columns(record, keys)
+        if layers.columns:
+            columns |= _other_columns(layers, tokens, keys)
+        columns["ORTH"] = array("Q", [keys[text[start:end]] for start, end in tokens])
+        if record.sentence_starts and tokens:
+            columns["SENT_START"] = _sentence_column(record.sentence_starts, tokens)
+        is_usual = not (layers.groups or record.shares or record.rejected)
+        size = record.types, len(tokens), tokens[-1][1] if tokens else 0
+        if not (groups := is_usual and declarations.get(size)):
+            groups = writer.packed_groups(_groups(record, layers, corpus, keys))
+            if is_usual and len(declarations) < _KNOWN_SIZES:
+                declarations[size] = groups
+        is_lost = record.spacing_is_lost
+        spaces = b"\1" * len(tokens) if is_lost else bytes(spaces_after(record))
+        writer.add(columns, spaces, is_lost, layers.cats, groups, _user_data(record, layers))
+
+
+def _user_data(record: Record, layers: Layers) -> dict[Any, Any]:
+    data: dict[Any, Any] = dict(layers.extensions)
+    for key, value in record.fields.items():
+        data[f"source_{key}" if key in OWN_DATA else key] = value
+    for key, value in (("id", record.id), ("title_end", record.title_end)):
+        if value is not None:
+            data[key] = value
+    if record.sentence_starts and record.tokens:
         data[GIVEN_SENTENCES] = True
-        columns["SENT_START"] = marks = array("q", [-1]) * len(tokens)
-        for start in (0, *record.sentence_starts):
-            if (first := bisect_left(tokens, (start,))) < len(tokens):
-                marks[first] = 1
-    groups = {
-        key: (name, attrs, [_span(tokens, keys, *span) for span in spans])
-        for key, (name, attrs, spans) in (layers.groups | _own_groups(record, corpus)).items()
-    }
-    is_lost = record.spacing_is_lost
-    spaces = b"\1" * len(tokens) if is_lost else bytes(spaces_after(record))
-    packed = {name: values.tobytes() for name, values in columns.items()}
-    writer.add(packed, spaces, is_lost, layers.cats, groups, layers.extensions | data)
+    for mention in record.mentions:
+        if mention.confidence is not None:
+            data[*CONFIDENCE, mention.start, mention.end] = float(mention.confidence)
+    return data
+
+
+def _sentence_column(starts: list[int], tokens: Tokens) -> array:
+    marks = array("q", [-1]) * len(tokens)
+    for start in (0, *starts):
+        if (first := bisect_left(tokens, (start,))) < len(tokens):
+            marks[first] = 1
+    return marks
 
 
 def _entity_columns(record: Record, keys: Keys) -> dict[str, array]:
@@ -67,7 +83,7 @@ def _entity_columns(record: Record, keys: Keys) -> dict[str, array]:
     return columns
 
 
-def _own_groups(record: Record, corpus: str) -> dict[str, tuple[str, dict, list]]:
+def _groups(record: Record, layers: Layers, corpus: str, keys: Keys) -> Groups:
     size, spans = len(record.text), {}
     if record.types is not None:
         spans[DECLARATION] = [(0, size, name, corpus, "") for name in sorted(record.types)]
@@ -75,7 +91,11 @@ def _own_groups(record: Record, corpus: str) -> dict[str, tuple[str, dict, list]
         spans[INCOMPLETE] = [(0, size, name, str(share or ""), "") for name, share in shares]
     if record.rejected:
         spans[REJECTED] = [(*span[:3], "", "") for span in record.rejected]
-    return {key: (key, {}, each) for key, each in spans.items()}
+    groups = layers.groups | {key: (key, {}, each) for key, each in spans.items()}
+    return {
+        key: (name, attrs, [_span(record.tokens or [], keys, *span) for span in each])
+        for key, (name, attrs, each) in groups.items()
+    }
 
 
 def _span(
@@ -88,7 +108,7 @@ def _span(
 
 def _other_columns(layers: Layers, tokens: Tokens, keys: Keys) -> dict[str, array]:
     columns = layers.columns
-    if columns and tokens != layers.tokens:
+    if tokens != layers.tokens:
         columns = _after_splitting(layers, tokens)
     return {
         name: array("q", values)

@@ -10,8 +10,16 @@ from typing import Any
 from ...files import InputError
 from . import bioc, json_tags, label_studio, prodigy
 from .cells import looks_like_tag
-from .json_fields import check_understood, lookup, mention_keys, text_keys
-from .json_spans import claims_of, counts_tokens, in_characters, is_span, listed
+from .json_fields import (
+    OUR_KEYS,
+    check_understood,
+    lookup,
+    mention_keys,
+    restore,
+    text_keys,
+    unpacked,
+)
+from .json_spans import claims_of, counts_tokens, in_characters, listed
 from .offsets import Claim, whole_number
 from .records import ReadState, Record
 from .schemes import decode, parse_tag
@@ -20,23 +28,15 @@ from .tokens import Tokens
 # An item, where it is, and its number.
 Item = tuple[Any, str, int]
 _SAMPLE = 200
-_OUR_KEYS = {
-    "annotated": list,
-    "unknown": list,
-    "rejected": list,
-    "incomplete": dict,
-    "sentence_starts": list,
-    "title_end": int,
-}
 
 
 def records_of(
     items: Iterable[Item], state: ReadState, names: Mapping[str, Sequence[str]] | None = None
 ) -> Iterator[Record]:
     """One file's records. `names` has the names of class numbers, by key."""
-    rest = (inner for item in items for inner in _unpacked(*item))
+    rest = (inner for item in items for inner in unpacked(*item))
     sample = list(islice(rest, _SAMPLE))
-    if not state.text_only and any(_is_short_export(item) for item, *_ in sample):
+    if not state.text_only and any(label_studio.is_short_export(item) for item, *_ in sample):
         sample = label_studio.last_annotations([*sample, *rest], state)
     reader = _Reader(state, names or {})
     reader.learn_from(sample[:_SAMPLE])
@@ -45,35 +45,6 @@ def records_of(
             yield from reader(*item)
         except InputError as error:
             state.reject(error)
-
-
-def _is_short_export(item: Any) -> bool:
-    return isinstance(item, dict) and "annotation_id" in item and "annotator" in item
-
-
-def _unpacked(item: Any, where: str, number: int) -> Iterator[Item]:
-    """The records in an item, as objects. A collection holds several."""
-    if isinstance(item, list) and len(item) == 2 and isinstance(item[0], str):
-        item = {"text": item[0], **(item[1] if isinstance(item[1], dict) else {"spans": item[1]})}
-    is_record = not isinstance(item, dict) or {"text", "passages", "paragraphs", "tokens"} & {
-        *map(str.lower, item)
-    }
-    for key in (
-        ()
-        if is_record or label_studio.is_task(item)
-        else ("documents", "annotations", "data", "examples")
-    ):
-        inner = item.get(key)
-        if (
-            isinstance(inner, list)
-            and any(isinstance(v, dict | list) for v in inner)
-            and not is_span(inner[0])
-        ):
-            for index, each in enumerate(inner, 1):
-                if each is not None:
-                    yield from _unpacked(each, f"{where} ({key} {index})", index)
-            return
-    yield item, where, number
 
 
 @dataclass
@@ -122,7 +93,9 @@ class _Reader:
         record = self._record(rest, where if name is None else f"{where} (id {name})")
         if record is None:
             return []
-        label_studio.check_text(record.text, is_task or _is_short_export(item), record.where)
+        label_studio.check_text(
+            record.text, is_task or label_studio.is_short_export(item), record.where
+        )
         record.id = self.state.default_id(number) if name is None else name
         taken = {key for name, key in spelt.items() if name not in rest}
         record.fields = {key: value for key, value in item.items() if key not in taken}
@@ -148,7 +121,7 @@ class _Reader:
 
     def _record(self, item: dict[str, Any], where: str) -> Record | None:
         state, given = self.state, dict(item)
-        ours = {k: item.pop(k) for k, kind in _OUR_KEYS.items() if type(item.get(k)) is kind}
+        ours = {k: item.pop(k) for k, kind in OUR_KEYS.items() if type(item.get(k)) is kind}
         words = json_tags.token_key(item, state)
         keys = mention_keys({k: v for k, v in given.items() if k != words}, where, state)
         tags = words and "annotated" not in ours and json_tags.tag_key(item, words, where, state)
@@ -170,7 +143,7 @@ class _Reader:
             isinstance(v, list) and len(v) == len(tokens) for k, v in item.items() if k != words
         ):
             del item[words]
-        _restore(record, ours, state)
+        restore(record, ours, state)
         if prodigy.is_yes_or_no(given) or prodigy.answer_of(given) in ("reject", "ignore"):
             # These were about the spans of that time, and would be misread beside any others.
             for key in ("answer", "_view_id"):
@@ -238,21 +211,6 @@ def _stated_tokens(item: dict[str, Any], where: str) -> Tokens:
     return [
         (whole_number(t.get("start"), where), whole_number(t.get("end"), where)) for t in tokens
     ]
-
-
-def _restore(record: Record, ours: dict[str, Any], state: ReadState) -> None:
-    """Read the keys that only our own JSON Lines have."""
-    starts = sorted({whole_number(at, record.where) for at in ours.get("sentence_starts", ())})
-    if starts and not 0 <= starts[0] <= starts[-1] <= len(record.text):
-        raise InputError(record.where, '"sentence_starts" has an offset outside the text')
-    record.sentence_starts, record.title_end = starts or None, ours.get("title_end")
-    if state.text_only:
-        return
-    if "annotated" in ours:
-        record.types = frozenset(map(str, ours["annotated"]))
-    record.shares = ours.get("incomplete", {})
-    if not all(s is None or type(s) in (int, float) and 0 < s <= 1 for s in record.shares.values()):
-        raise InputError(record.where, 'a share in "incomplete" is null, or above 0 and at most 1')
 
 
 def _join_tags(record: Record, state: ReadState) -> None:

@@ -1,18 +1,57 @@
 """Find which of a JSON record's keys hold its text, its id and its mentions."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from ...files import InputError
+from . import label_studio
 from .json_spans import is_span
-from .offsets import Claim, fit
-from .records import ReadState
+from .offsets import Claim, fit, whole_number
+from .records import ReadState, Record
 
 _MENTION_KEYS = ("spans", "entities", "ents", "label", "labels", "annotations", "denotations")
 _LIKE_MENTIONS = re.compile(
     r"(gold|ner|named|entity|true)?_?(annotations?|entit(y|ies)|spans?|mentions?|ner)"
 )
 _NOT_TEXT = re.compile(r"(.*[_ ])?(id|at|date|time|url|annotator|label|type|source)")
+OUR_KEYS = {
+    "annotated": list,
+    "unknown": list,
+    "rejected": list,
+    "incomplete": dict,
+    "sentence_starts": list,
+    "title_end": int,
+}
+
+
+def unpacked(item: Any, where: str, number: int) -> Iterator[tuple[Any, str, int]]:
+    """The records in an item, as objects. A collection holds several."""
+    if _is_pair(item):
+        item = {"text": item[0], **(item[1] if isinstance(item[1], dict) else {"spans": item[1]})}
+    keys = []
+    if isinstance(item, dict) and "text" not in item and not _is_record(item):
+        keys = [k for k, v in item.items() if isinstance(v, list) and any(map(_is_record, v[:9]))]
+        has_text = any(isinstance(value, str) and is_prose(value) for value in item.values())
+        keys = [key for key in keys if not has_text or key == "documents"]
+    if len(keys) != 1:
+        yield item, where, number
+        return
+    for index, each in enumerate(item[keys[0]], 1):
+        if each is not None:
+            yield from unpacked(each, f"{where} ({keys[0]} {index})", index)
+
+
+def _is_pair(item: Any) -> bool:
+    is_two = isinstance(item, list) and len(item) == 2
+    return is_two and isinstance(item[0], str) and isinstance(item[1], dict | list)
+
+
+def _is_record(item: Any) -> bool:
+    if not isinstance(item, dict):
+        return _is_pair(item)
+    has_text = any(str(key).lower() in ("text", "tokens", "passages", "paragraphs") for key in item)
+    return has_text and not is_span(item) or label_studio.is_task(item)
 
 
 def lookup(item: dict[str, Any], name: str) -> Any:
@@ -89,3 +128,18 @@ def _is_category(value: Any) -> bool:
     return not any(
         isinstance(v, list | dict) for v in (value if isinstance(value, list) else [value])
     )
+
+
+def restore(record: Record, ours: dict[str, Any], state: ReadState) -> None:
+    """Read the keys that only our own JSON Lines have."""
+    starts = sorted({whole_number(at, record.where) for at in ours.get("sentence_starts", ())})
+    if starts and not 0 <= starts[0] <= starts[-1] <= len(record.text):
+        raise InputError(record.where, '"sentence_starts" has an offset outside the text')
+    record.sentence_starts, record.title_end = starts or None, ours.get("title_end")
+    if state.text_only:
+        return
+    if "annotated" in ours:
+        record.types = frozenset(map(str, ours["annotated"]))
+    record.shares = ours.get("incomplete", {})
+    if not all(s is None or type(s) in (int, float) and 0 < s <= 1 for s in record.shares.values()):
+        raise InputError(record.where, 'a share in "incomplete" is null, or above 0 and at most 1')

@@ -63,3 +63,7 @@ def check_text(text: str, is_from_studio: bool, where: str) -> None:
     if _UPLOAD.fullmatch(text) or is_from_studio and _ADDRESS.fullmatch(text):
         cause = f"the task holds the address {text[:60]!r} in place of its text"
         raise InputError(where, f"{cause}; put the file's text there")
+
+
+def is_short_export(item: Any) -> bool:
+    return isinstance(item, dict) and "annotation_id" in item and "annotator" in item

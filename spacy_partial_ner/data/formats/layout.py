@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import groupby
 from pathlib import Path
 
 from ...files import InputError
 from .cells import looks_like_tag, table_of
+from .column_kinds import counts_rows, covers, is_id, runs, tag_columns
 from .records import ReadState
 from .schemes import UNTYPED, Spelling, style_of
 
@@ -19,7 +20,7 @@ _TAG_NAME = re.compile(
 )
 _SENTENCE_NAME = re.compile(r"sent(ence)?[-_ ]?(#|id|idx|index|no\.?|num(ber)?)?", re.I)
 _DOCUMENT_NAME = re.compile(r"(doc(ument)?|article|file(name)?|pmid)[-_ ]?(#|id|idx|name)?", re.I)
-_LANGUAGE = re.compile(r"([a-z]{2,3}(-[a-z]+)*|simple):(?=.)")
+_LANGUAGE = re.compile(r"([a-z]{2,3}(-[a-z]+)*|simple):")
 _MISC_TAG = re.compile(r"(?:^|\|)(?:name|ner|ne|entity)=(O|[BIESLU]-[^|]*)(?=\||$)", re.I)
 _CHUNKS = frozenset(
     [
@@ -104,11 +105,14 @@ def holds_tags(lines: Sequence[str], is_expected: bool) -> bool:
     )
     if 2 * prose >= len(rows) and not names_tokens:
         return False
-    columns = _tag_columns(_columns(rows, layout.width))
+    columns = tag_columns(_columns(rows, layout.width))
     if is_expected:
         return any(set(cells) != {UNTYPED} for cells in columns.values())
     is_even = sum(len(row) == layout.width for row in rows) >= 0.9 * len(rows)
-    return is_even and any("O" in cells and style_of(cells) for cells in columns.values())
+    return is_even and any(
+        "O" in marks and (len(rows) >= 20 or set(marks) - {"O", UNTYPED})
+        for marks in columns.values()
+    )
 
 
 def choose_layout(path: Path, lines: Sequence[str], state: ReadState) -> Layout:
@@ -131,7 +135,11 @@ def choose_layout(path: Path, lines: Sequence[str], state: ReadState) -> Layout:
     layout.token = token
     _find_ids(layout, columns, [index for index in others if index != token], lines)
     tags = [layout.tag_cell(row) for row in rows]
-    layout.spelling = Spelling(style_of(state.tag_names or tags), state.tag_names, "O" in tags)
+    style = style_of(state.tag_names or tags)
+    if style == "bare" and not ({"O", "o"} & {*tags} or state.tag_names or state.tag_column):
+        # Any word could be a type, so only an O shows that the column holds tags.
+        style = "prefix"
+    layout.spelling = Spelling(style, state.tag_names, "O" in tags)
     prefixes = {match and match[0] for match in map(_LANGUAGE.match, columns[token])}
     if len(rows) > 1 and len(prefixes) == 1 and (prefix := prefixes.pop()):
         layout.prefix = prefix
@@ -181,27 +189,10 @@ def _chosen(path: Path, layout: Layout, option: str, value: int | str | None) ->
     return value and value - 1
 
 
-def _tag_columns(columns: list[list[str]]) -> dict[int, list[str]]:
-    """The columns that hold tags, with `O` for each cell that marks no mention."""
-    found = {}
-    for index, cells in enumerate(columns if len(columns) > 1 else ()):
-        spelling = Spelling(style := style_of(cells))
-        tags = [spelling(cell) for cell in cells]
-        outside = cells.count("O") + cells.count("o")
-        needs_outside = style in ("bare", None)
-        if sum(map(bool, tags)) >= 0.6 * len(cells) and (
-            outside * 5 >= len(cells) or not needs_outside
-        ):
-            marks = [tag.label if tag and tag.role not in "O-" else "O" for tag in tags]
-            if outside or set(marks) - {UNTYPED, "O"} or index == len(columns) - 1:
-                found[index] = marks
-    return found
-
-
 def _find_tags(
     path: Path, layout: Layout, columns: list[list[str]], token: int | None, state: ReadState
 ) -> int | None:
-    found = {index: marks for index, marks in _tag_columns(columns).items() if index != token}
+    found = {index: marks for index, marks in tag_columns(columns).items() if index != token}
     named = [i for i, title in enumerate(layout.header) if _TAG_NAME.fullmatch(title)]
     numbered = [
         i for i in named or [layout.width - 1] if all(c.lstrip("-").isdecimal() for c in columns[i])
@@ -228,7 +219,7 @@ def _find_tags(
         lambda index: style_of(columns[index]) != "bare",
     ):
         found = {index: found[index] for index in found if is_better(index)} or found
-    outer = [i for i in found if all(_covers(found[i], found[j]) for j in found)]
+    outer = [i for i in found if all(covers(found[i], found[j]) for j in found)]
     if not outer and not state.text_only:
         both = " and ".join(map(layout.name, found))
         raise InputError(path, f"{both} both hold tags; choose one with --tag-column")
@@ -236,13 +227,6 @@ def _find_tags(
         state.notes["files with a column of nested mentions, which is not read"] += 1
     # With no mention in sight, the first of two such columns is the outer one.
     return (outer or list(found))[0 if layout.width > 2 else -1]
-
-
-def _covers(outer: list[str], inner: list[str]) -> bool:
-    """Whether a column has the same mentions as another, or has the other's nested in its own."""
-    around = [mark != "O" for mark, nested in zip(outer, inner) if nested != "O"]
-    is_sparser = 2 * len(around) <= len(outer) - outer.count("O")
-    return outer == inner or is_sparser and sum(around) >= 0.9 * len(around)
 
 
 def _find_tokens(layout: Layout, columns: list[list[str]], others: list[int]) -> int:
@@ -253,24 +237,14 @@ def _find_tokens(layout: Layout, columns: list[list[str]], others: list[int]) ->
     ]
     # A column called text may hold the whole sentence, beside one called token.
     others = sorted(titled, key=lambda index: layout.header[index].lower() == "text") or others
-    tagged = _tag_columns(columns)
+    tagged = tag_columns(columns)
     for is_unlikely in (
-        lambda index: _is_id(columns[index]),
+        lambda index: is_id(columns[index]),
         lambda index: index in tagged,
         lambda index: sum(c in _PARTS_OF_SPEECH for c in columns[index]) * 3 > len(columns[index]),
     ):
         others = [index for index in others if not is_unlikely(index)] or others
     return others[0]
-
-
-def _is_id(cells: list[str]) -> bool:
-    has_digits = all(re.search(r"\d", cell) for cell in cells if cell)
-    return len(cells) > 1 and has_digits or len(cells) > 3 and 0 < 2 * _runs(cells) <= len(cells)
-
-
-def _runs(cells: list[str]) -> int:
-    """How many stretches of one value there are. An empty cell continues the one above it."""
-    return sum(1 for _ in groupby(filter(None, cells)))
 
 
 def _find_ids(
@@ -282,20 +256,11 @@ def _find_ids(
             layout.sentence = index
         elif _DOCUMENT_NAME.fullmatch(title) and layout.document is None:
             layout.document = index
-    ids = [i for i in others if i < layout.token and _is_id(columns[i]) and i != layout.document]
+    ids = [i for i in others if i < layout.token and is_id(columns[i]) and i != layout.document]
     filled = [bool(line.strip(f" \t\n{layout.separator}")) for line in lines]
     has_breaks = sum(is_filled for is_filled, _ in groupby(filled)) > 1 + bool(layout.header)
     if layout.sentence is None and not has_breaks:
-        counters = [index for index in ids if _counts_rows(columns[index])]
-        steady = [i for i in ids if i not in counters and _runs(columns[i]) < len(columns[i])]
-        layout.sentence = max(steady, key=lambda index: _runs(columns[index]), default=None)
+        counters = [index for index in ids if counts_rows(columns[index])]
+        steady = [i for i in ids if i not in counters and runs(columns[i]) < len(columns[i])]
+        layout.sentence = max(steady, key=lambda index: runs(columns[index]), default=None)
         layout.counter = counters[-1] if counters else None
-
-
-def _counts_rows(cells: list[str]) -> bool:
-    """Whether cells number the rows, starting again with each sentence."""
-    if not all(cell.isdecimal() for cell in cells):
-        return False
-    numbers = list(map(int, cells))
-    others = [b for a, b in pairwise(numbers) if b != a + 1]
-    return set(others) <= {numbers[0]} and len(others) * 2 < len(numbers)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
+from unicodedata import combining, is_normalized
 
 from ...files import InputError, has_surrogate
 from .records import Mention, ReadState, Record
@@ -88,6 +89,7 @@ def _other_units(text: str, is_stored: bool) -> Iterator[tuple[str, dict[int, in
         (has_returns, "CRLF as one character", 0, lambda c: c != "\r"),
         (is_wide and has_returns, "UTF-16 units, and CRLF as one", 0, _in_browser),
         (not text.isascii(), "bytes", 0, lambda c: len(c.encode())),
+        (not is_normalized("NFC", text), "composed accents", 0, lambda c: not combining(c)),
         (is_stored, "a byte-order mark", 1, len),
     ]
     for differs, name, first, size in units:

@@ -82,36 +82,40 @@ class BinWriter(ExitStack):
         self._packer, self._lengths = msgpack.Packer(use_bin_type=True), array("i")
         self._files = {name: self._file() for name in (*_LISTS, "spaces", "ORTH")}
         self._names, self._tokens = ["ORTH"], 0
+        self._flags = [self._packer.pack({"has_unknown_spaces": each}) for each in (False, True)]
 
     def add(
         self,
-        columns: Mapping[str, bytes],
+        columns: Mapping[str, Any],
         spaces: bytes,
         has_unknown_spaces: bool,
         cats: Mapping[str, float],
-        groups: Groups,
+        groups: bytes,
         user_data: Mapping[Any, Any],
     ) -> None:
-        """Add a Doc. A column has 8 bytes a token, and a group's spans are as in `SPAN`."""
+        """Add a Doc. A column is an array of 8-byte values; `groups` is from `packed_groups`."""
         files, pack = self._files, self._packer.pack
         for name in columns.keys() - files.keys():
             self._names.append(name)
             files[name] = self._file()
             files[name].seek(8 * self._tokens)
         for name in self._names:
-            files[name].write(columns.get(name) or bytes(8 * len(spaces)))
+            files[name].write(columns[name] if name in columns else bytes(8 * len(spaces)))
         files["spaces"].write(spaces)
         self._lengths.append(len(spaces))
         self._tokens += len(spaces)
-        packed: dict[bytes, list[str]] = {}
+        files["cats"].write(pack(cats))
+        files["flags"].write(self._flags[has_unknown_spaces])
+        files["span_groups"].write(groups)
+        files["user_data"].write(pack(self._pack_any(user_data)))
+
+    def packed_groups(self, groups: Groups) -> bytes:
+        """A Doc's span groups, each a name, attrs, and spans whose parts are as in `SPAN`."""
+        pack, packed = self._packer.pack, dict[bytes, list[str]]()
         for key, (name, attrs, spans) in groups.items():
             group = {"name": name, "attrs": attrs, "spans": [SPAN.pack(*span) for span in spans]}
-            packed.setdefault(pack(group), []).append(key)
-        flags = {"has_unknown_spaces": has_unknown_spaces}
-        for name, value in zip(
-            _LISTS, (cats, flags, pack(packed or []), self._pack_any(user_data))
-        ):
-            files[name].write(pack(value))
+            packed.setdefault(self._pack_any(group), []).append(key)
+        return pack(pack(packed or []))
 
     def write(self, file: IO[bytes]) -> None:
         if 8 * self._tokens * len(self._names) > _MAX_BYTES:

@@ -26,7 +26,8 @@ def header_and_rows(path: Path, state: ReadState) -> tuple[list[str], Iterator[R
     )
     # With one column there is nothing to part, and a text's own commas need no quoting.
     delimiter = delimiter if width > 1 else "\0"
-    dialect = {"delimiter": delimiter, "strict": True}
+    is_spaced = delimiter in ",;" and f"{delimiter} " in "".join(opening[line - 1 : line])
+    dialect = {"delimiter": delimiter, "strict": True, "skipinitialspace": is_spaced}
     if delimiter in "\t\0" and path.is_file() and not _is_quoted(path, state, dialect, line, width):
         dialect["quoting"] = csv.QUOTE_NONE
     rows = (row for row in _rows(chain(opening, source), path, dialect) if "".join(row[1]).strip())

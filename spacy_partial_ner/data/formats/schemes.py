@@ -11,7 +11,7 @@ from .records import Mention
 
 UNTYPED = "Entity"
 _TAG = re.compile(r"[O-]|([BIESLUM])(?:[-_](\S.*))?", re.IGNORECASE)
-_SUFFIXED = re.compile(r"(\w.*)[-_]([BIESLUM])")
+_SUFFIXED = re.compile(r"(\w.*)[-_]([BIESLUM])", re.IGNORECASE)
 _BARE = re.compile(r"[^\W\d_][^\t]{0,99}")
 _UNTYPED_CELLS = frozenset("Oo0-_")
 _SYNONYMS = {"L": "E", "U": "S", "M": "I"}
@@ -79,9 +79,10 @@ def decode(
     mentions: list[Mention] = []
     unknown, open_label = [], None
     marks_ends = any(role in "ES" for role, _ in set(tags))
-    for (start, end), (role, label) in zip(tokens, tags):
-        if role == "O" and not open_label:
+    for token, tag in zip(tokens, tags):
+        if not open_label and tag[0] == "O":
             continue
+        (start, end), (role, label) = token, tag
         continues = role in "IE" and label == open_label
         if marks_ends and not continues and (open_label or role in "IE"):
             notes["broken IOBES or BILOU sequences, read as IOB"] += 1

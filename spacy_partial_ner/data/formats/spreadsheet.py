@@ -20,6 +20,7 @@ from .records import ReadState, Record, WriteState
 from .rows import header_and_rows
 
 _COLUMNS = ["id", "entity", "label", "start", "end", "confidence", "kb_id", "text"]
+_ITEM = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|-?\d+""")
 _FORMULA = re.compile(r"['\t\r]|\s*(?!-?\d+(\.\d+)?\Z)[-=+@]")
 
 
@@ -27,10 +28,11 @@ def recognises(opening: Opening) -> bool:
     state = opening.state
     if opening.suffix in (".csv", ".tsv") and state.text_only or state.text_field:
         return True
-    names = [name.strip('" ').lower() for name in re.split("[\t,;|]", opening.first)]
     is_table = opening.suffix in (".csv", ".tsv")
-    has_lists = is_table and any(re.search(r"\[[\[{'\"]", line) for line in opening.lines[:20])
-    return has_lists or "text" in names and (is_table or len(names) > 1 and "\t" in opening.first)
+    if is_table and any(re.search(r"\[[\[{'\"]", line) for line in opening.lines[:20]):
+        return True
+    names = [name.strip('"').lower() for name in re.split("[\t,;|]", opening.first)]
+    return "text" in map(str.strip, names) if is_table else "text" in names and len(names) > 1
 
 
 def read(path: Path, state: ReadState) -> Iterator[Record]:
@@ -52,6 +54,8 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
         return records_of(_gathered(items()), state)
     sample = list(islice(rest := items(), 200))
     name = _text_column(path, header, sample, state)
+    if state.text_only and name:
+        return records_of(chain(sample, rest), state)
     return records_of((_parsed(*item, name) for item in chain(sample, rest)), state)
 
 
@@ -77,10 +81,13 @@ def _text_column(path: Path, header: list[str], sample: list[Item], state: ReadS
 def _parsed(row: dict[str, Any], where: str, number: int, text: str) -> Item:
     """The row with its lists parsed, as Label Studio and pandas save mentions, tokens and tags."""
     for name, cell in row.items():
-        if name != text and re.match(r"\[[\[{'\"]|\[\]$", cell):
+        if name != text and re.fullmatch(r"\[([\[{'\"\d].*)?\]", cell, re.DOTALL):
+            # NumPy prints its arrays with no commas, and Python would join their strings.
+            items = _ITEM.findall(cell)
+            is_array = not _ITEM.sub("", cell).strip("[] \r\n")
             for parse in (ast.literal_eval, json.loads):
                 with suppress(ValueError, SyntaxError, RecursionError, MemoryError, TypeError):
-                    row[name] = parse(cell)
+                    row[name] = parse(f"[{','.join(items)}]" if is_array else cell)
     return row, where, number
 
 

@@ -1,6 +1,7 @@
 """Between a record's text and its tokens."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 
@@ -40,10 +41,13 @@ def from_words(words: Sequence[str], where: str, text: str | None = None) -> Rec
     if text is not None and (tokens := _find_tokens(words, text)) is not None:
         return Record(text, where, tokens=tokens)
     text = join_words(words)
-    ends = list(accumulate(len(word) + 1 for word in words))
-    if ends and ends[-1] - 1 != len(text):
+    tokens, start = [], 0
+    for word in words:
+        end = start + len(word)
+        tokens.append((start, end))
+        start = end + 1
+    if words and end != len(text):
         return Record(text, where, tokens=_find_tokens(words, text))
-    tokens = [(start, end - 1) for start, end in zip([0, *ends], ends)]
     return Record(text, where, tokens=tokens, spacing_is_lost=True)
 
 
@@ -75,9 +79,9 @@ def fit_tokens(record: Record) -> int:
     """
     tokens, cutting = record.tokens or [], 0
     marked = [*record.mentions, *record.unknown, *record.rejected]
-    if marked and tokens:
-        starts, ends = map(set, zip(*tokens))
-        cutting = sum(m.start not in starts or m.end not in ends for m in marked)
+    for start, end, *_ in marked if tokens else ():
+        first, stop = bisect_left(tokens, (start,)), bisect_left(tokens, (end,))
+        cutting += first == stop or tokens[first][0] != start or tokens[stop - 1][1] != end
     if cutting or not record.spacing_is_lost:
         edges = (edge for span in (*tokens, *marked) for edge in span[:2])
         record.tokens, record.spacing_is_lost = cut_at(record.text, edges), False

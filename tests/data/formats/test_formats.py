@@ -144,6 +144,7 @@ BIOC = """<collection><document><id>1</id><passage><offset>0</offset>
         ("a.xml", '<!DOCTYPE c [<!ENTITY e "x">]>' + BIOC.format("&e;"), 1, "entity"),
         ("a.xml", '<!DOCTYPE c SYSTEM "BioC.dtd">' + BIOC.format("&e;"), 2, "entity"),
         ("a.xml", BIOC.format("<"), 2, "bad XML"),
+        ("a.tsv", "Zinc\tNN\nhelps\tVBZ\n", 1, "not a tag"),
         ("a.csv", "a,O\nb,O\n1,c,O\nd,D\n", 3, "3 columns"),
         ("a.tsv", "a\tO\n#flu\nb\tB-C\n", 2, "no tag"),
         ("a.iob", "a|O b|B-C c|O d|O e|O\nf|O g\n", 2, "word.tag"),

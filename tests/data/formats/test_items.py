@@ -51,6 +51,8 @@ def made_by_spacy():
         },
         {"classes": ["Drug"], "annotations": [[TEXT, {"entities": [[5, 15, "Drug"]]}], None]},
         [TEXT, {"entities": [[5, 15, "Drug"]]}],
+        {"version": "2", "rows": [{"text": TEXT, "spans": [ACID]}]},
+        {"body": TEXT, "spans": [ACID], "replies": [{"text": "No"}]},
         made_by_spacy().to_json(),
         docs_to_json([made_by_spacy()]),
     ],
@@ -83,6 +85,11 @@ def test_lists_in_the_cells_of_a_spreadsheet(tmp_path):
     regions = json.dumps([REGION]).replace('"', '""')
     for content in (f'id,text,label\n1,{TEXT},"{regions}"\n', f'tokens,tags\n"{WORDS}","{TAGS}"\n'):
         assert mentions(load(written(tmp_path, "a.csv", content))) == FOUND
+
+
+def test_arrays_as_numpy_prints_them(tmp_path):
+    path = written(tmp_path, "a.csv", "tokens,ner_tags\n['Take' 'folic' 'acid'],[0 1 2]\n")
+    assert mentions(load(path, tag_names=NAMES)) == FOUND
 
 
 def answered(answer, spans, view="ner"):
@@ -149,6 +156,7 @@ def test_a_type_that_looks_like_a_tag_stays_a_type(tmp_path):
         ("😷😷 zinc helps", 5, 9, "zinc"),
         ("😷\r\n😷 zinc x", 6, 10, "zinc"),
         ("é Ser421", 2, 5, "Ser"),
+        ("Sjo\u0308gren hurts", 0, 7, "Sjo\u0308gren"),
         ("北京，上海很大的城", 0, 6, "北京，上海很"),
     ],
 )
