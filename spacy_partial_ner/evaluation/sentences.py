@@ -97,7 +97,7 @@ def _after_abbreviation(doc: Doc) -> np.ndarray:
     found = np.zeros(len(doc), dtype=bool)
     if not _has_starts(doc):
         for stop in np.flatnonzero(doc.to_array("ORTH")[1:-1] == doc.vocab.strings["."]) + 1:
-            word = doc[stop - 1].text_with_ws
+            word = doc[int(stop) - 1].text_with_ws
             is_initial = len(word) == 1 and word.isalpha()
             found[stop + 1] = is_initial or f"{word}." in _exceptions(doc.lang_ or "xx")
     return found

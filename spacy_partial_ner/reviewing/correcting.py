@@ -89,7 +89,7 @@ def _of_corpus(
     where = next((source for source in exports.values() if is_path(source)), "the corrections")
     if not fixed:
         raise InputError(where, "no sentence there has a finished annotation")
-    origins = {origin_of(record).get("corpus") for record in fixed} - {None}
+    origins = {str(origin_of(record).get("corpus", "")) for record in fixed} - {""}
     if len(origins) < 2:
         return fixed
     if name not in origins:
