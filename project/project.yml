@@ -25,7 +25,6 @@ vars:
   # The paper's grid is 0,0.2,0.4,0.6,0.8,1.
   grid: "0,0.4,1"
   sizes: "50,100,250,500"
-  budgets: "2000,4000,6000,10000,15000,20000"
 
   # Shorthands
   data: "corpus/${vars.dataset}"
@@ -817,9 +816,9 @@ commands:
     script:
       - >-
         python scripts/labelling.py simulate ${vars.studies}/news/train.conll
-        ${vars.studies}/news/dev.conll ${vars.metrics}/loop/suggest.json --budgets ${vars.budgets}
-        "--vectors=${vars.vectors}"
-    deps: ["${vars.studies}/news", "scripts/labelling.py"]
+        ${vars.studies}/news/dev.conll ${vars.metrics}/loop/suggest.json
+        @${vars.options}/labelling.args "--vectors=${vars.vectors}"
+    deps: ["${vars.studies}/news", "${vars.options}/labelling.args", "scripts/labelling.py"]
     outputs: ["${vars.metrics}/loop/suggest.json"]
 
   - name: find-errors

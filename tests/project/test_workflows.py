@@ -89,7 +89,7 @@ def test_a_workflow_writes_its_outputs_and_fills_its_tables(
     workflow, project, tmp_path, monkeypatch
 ):
     make_quick(monkeypatch)
-    variables = {"vars.grid": "0,1", "vars.sizes": "10", "vars.budgets": "100,200"}
+    variables = {"vars.grid": "0,1", "vars.sizes": "10"}
     if workflow == "best":
         variables["vars.encoder"] = tiny_encoder(tmp_path)
     if workflow == "add-type":
