@@ -74,11 +74,14 @@ def _related(first: Profile, second: Profile) -> Iterator[dict[str, Any]]:
             other
             for other, count in votes.most_common()
             if other in second.corpus.types - first.corpus.types
-            and count >= max(_MIN_STRINGS, _MIN_SUBTYPE_SHARE * marked)
+            and count >= _MIN_SUBTYPE_SHARE * marked
             and returned[other] >= _MIN_SUBTYPE_AGREEMENT
         ]
         strings = sum(votes[other] for other in others)
-        if others and min(strings / votes.total(), returned[others[0]]) >= _MIN_AGREEMENT:
+        if (
+            strings >= _MIN_STRINGS
+            and min(strings / votes.total(), returned[others[0]]) >= _MIN_AGREEMENT
+        ):
             options = [[word for other in others for word in ("--rename", f"{other}={label}")]]
             if len(others) > 1:
                 options.insert(0, ["--subtypes", f"{label}={','.join(others)}"])

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from spacy.attrs import IDX, LENGTH
@@ -120,11 +121,11 @@ def layers_of(doc: Doc) -> Layers | None:
         k: v for k, v in doc.user_data.items() if isinstance(k, tuple) and k[:2] != CONFIDENCE
     }
     layers = Layers(token_spans(doc), columns, groups, doc.cats, extensions)
-    return layers if layers.count() else None
+    return layers if layers.kinds() else None
 
 
 def token_spans(doc: Doc) -> list[tuple[int, int]]:
-    rows = doc.to_array([IDX, LENGTH]).reshape(-1, 2).tolist()  # type: ignore[list-item]
+    rows: Any = doc.to_array([IDX, LENGTH]).reshape(-1, 2).tolist()  # type: ignore[list-item]
     return [(start, start + size) for start, size in rows]
 
 

@@ -44,7 +44,7 @@ def named(corpora: Corpora) -> dict[str, Any]:
         shown = repr(os.fspath(corpora))[:60] if is_path(corpora) else "doc"  # type: ignore[call-overload]
         raise TypeError(f"Corpora and texts must be a list, such as [{shown}], not a string or Doc")
     if hasattr(corpora, "docs"):
-        return named([corpora])  # type: ignore[list-item]
+        return named([corpora])  # type: ignore[arg-type]
     rest: Iterator[Any] = iter(corpora)
     sources = [first for first in [next(rest, None)] if first is not None]
     if sources and _is_doc(sources[0]):

@@ -45,7 +45,7 @@ _PARTS: dict[str, tuple[str, Callable[[Record], int]]] = {
     "sentences": ("sentence boundaries", lambda record: len((record.sentence_starts or ())[1:])),
     "rejected": ("rejected spans", lambda record: len(record.rejected)),
     "shares": ("marks of incomplete annotation", lambda record: bool(record.shares)),
-    "layers": ("kinds of spaCy annotation", lambda r: r.layers.count() if r.layers else 0),
+    "layers": ("kinds of spaCy annotation", lambda r: r.layers.kinds() if r.layers else 0),
 }
 
 

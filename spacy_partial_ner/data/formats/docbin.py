@@ -127,7 +127,10 @@ def _annotate(
                     f"documents with only the span groups {sorted(groups)}; see --span-group"
                 ] += 1
         elif state.span_group in groups:
-            record.mentions = [Mention(*s[:3], None, s[3]) for s in groups[state.span_group][2]]
+            record.mentions = [
+                Mention(start, end, label, None, kb_id)
+                for start, end, label, kb_id, _ in groups[state.span_group][2]
+            ]
             declared = None
         else:
             cause = f"there is no span group {state.span_group!r}, only {sorted(groups)}"

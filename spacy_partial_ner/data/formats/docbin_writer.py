@@ -91,7 +91,7 @@ def _groups(record: Record, layers: Layers, corpus: str, keys: Keys) -> Groups:
         spans[INCOMPLETE] = [(0, size, name, str(share or ""), "") for name, share in shares]
     if record.rejected:
         spans[REJECTED] = [(*span[:3], "", "") for span in record.rejected]
-    groups = layers.groups | {key: (key, {}, each) for key, each in spans.items()}
+    groups: dict[str, Any] = layers.groups | {key: (key, {}, each) for key, each in spans.items()}
     return {
         key: (name, attrs, [_span(record.tokens or [], keys, *span) for span in each])
         for key, (name, attrs, each) in groups.items()

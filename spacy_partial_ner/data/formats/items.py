@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
+from textwrap import shorten
 from typing import Any
 
 from ...files import InputError
@@ -114,7 +115,7 @@ class _Reader:
         key = self.state.id_field or "id"
         name = lookup(item, key)
         if name is None and self.state.id_field:
-            raise InputError(where, f"--id-field {key} is none of {', '.join(item)}")
+            raise InputError(where, f"--id-field {key} is none of {_some(item)}")
         if key.lower() == "id":
             item.pop("id", None)
         return lookup(item, "meta.id") if name is None else name
@@ -195,7 +196,11 @@ class _Reader:
         if has_words and not self.state.text_field:
             return None
         cause = f'the record has no "{chosen or "text"}" string'
-        raise InputError(where, f"{cause}; --text-field names another, out of {', '.join(item)}")
+        raise InputError(where, f"{cause}; --text-field names another, out of {_some(item)}")
+
+
+def _some(keys: Iterable[str]) -> str:
+    return shorten(", ".join(keys), 200)
 
 
 def _shows_work(item: dict[str, Any], keys: list[str]) -> bool:
@@ -215,7 +220,7 @@ def _stated_tokens(item: dict[str, Any], where: str) -> Tokens:
 
 def _join_tags(record: Record, state: ReadState) -> None:
     """Make mentions of spans that are labelled as tokens are. Unmarked words between end one."""
-    spans, tags = [], []
+    spans, tags = Tokens(), []
     for start, end, label, *_ in sorted(record.mentions):
         if not (tag := parse_tag(label)):
             raise InputError(record.where, f"the other spans are tags, but {label!r} is not")

@@ -154,12 +154,14 @@ def _sampled(lines: Sequence[str], state: ReadState) -> tuple[Layout, list[list[
     """A layout that has only its separator, width and header, and the rows below the header."""
     separator, width, rows = table_of(lines)
     layout = Layout(separator, width)
-    given = [str(name).lower() for name in (state.token_column, state.tag_column)]
+    given = [
+        n.lower() if isinstance(n, str) else None for n in (state.token_column, state.tag_column)
+    ]
     for number, row in enumerate(rows[:_TITLE_ROWS]):
         if any(map(looks_like_tag, row)):
             break
         names = [
-            any(pattern.fullmatch(cell) or cell.lower() == name != cell.upper() for cell in row)
+            any(pattern.fullmatch(cell) or cell.lower() == name for cell in row)
             for pattern, name in zip((_TOKEN_NAME, _TAG_NAME), given)
         ]
         if len(row) > 1 and (all(names) or any(names) and len(row) == width and not number):

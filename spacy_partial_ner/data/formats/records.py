@@ -27,9 +27,9 @@ class Layers(NamedTuple):
     # For each key: the group's name, its attrs, and each span's offsets, label, kb_id and id.
     groups: dict[str, tuple[str, dict, list[tuple[int, int, str, str, str]]]]
     cats: dict[str, float]
-    extensions: dict[tuple, Any]
+    extensions: dict[Any, Any]
 
-    def count(self) -> int:
+    def kinds(self) -> int:
         """How many kinds of annotation there are. Every Doc has norms, so those do not count."""
         kinds = len(self.columns.keys() - {"NORM"}) + len(self.groups)
         return kinds + bool(self.cats) + bool(self.extensions)

@@ -29,7 +29,7 @@ def joined(
     has_tokens = all(sentence.tokens is not None for sentence in sentences)
     fields = {k: v for k, v in first.fields.items() if all(s.fields.get(k) == v for s in sentences)}
     lost = sum(
-        len(s.fields) - len(fields) + (s.layers.count() if s.layers else 0) for s in sentences
+        len(s.fields) - len(fields) + (s.layers.kinds() if s.layers else 0) for s in sentences
     )
     if lost:
         notes["fields of single sentences dropped from their document"] += lost

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 
 from .records import Record
 
@@ -83,7 +83,7 @@ def fit_tokens(record: Record) -> int:
         first, stop = bisect_left(tokens, (start,)), bisect_left(tokens, (end,))
         cutting += first == stop or tokens[first][0] != start or tokens[stop - 1][1] != end
     if cutting or not record.spacing_is_lost:
-        edges = (edge for span in (*tokens, *marked) for edge in span[:2])
+        edges = chain.from_iterable(tokens + [(mention.start, mention.end) for mention in marked])
         record.tokens, record.spacing_is_lost = cut_at(record.text, edges), False
     return cutting
 

@@ -58,7 +58,7 @@ def test_column_files_as_people_save_them(content, tmp_path):
     assert mentions(corpus) == ZINC
 
 
-@pytest.mark.parametrize("token", ["[", "{", "<", '"', "#", ",", "|", "-", "O"])
+@pytest.mark.parametrize("token", ["[", "{", "<", '"', "#", ",", "|", "-", "O", "None", "word"])
 def test_a_first_token_does_not_pass_for_another_format(token, tmp_path):
     corpus = load(written(tmp_path, "a.txt", f"{token}\tO\nzinc\tB-C\n"))
     assert [t.text for t in corpus.docs[0]] == [token, "zinc"]

@@ -78,6 +78,11 @@ def test_every_layout_gives_the_same_corpus(layout, tmp_path):
         assert (texts(corpus), mentions(corpus), unknown(corpus.docs)) == (TEXTS, FOUND, [])
 
 
+def test_no_word_makes_a_header_of_a_first_row(tmp_path):
+    corpus = load(written(tmp_path, "a.tsv", "None\tGroup\nleft\tO\n"))
+    assert mentions(corpus) == [("None", "Group")]
+
+
 def test_the_choice_of_columns_is_told(tmp_path):
     summary = load(written(tmp_path, "a.csv", LAYOUTS["kaggle"])).summary()
     assert "tokens in column 2 (Word) and the tags in column 4 (Tag)" in summary
