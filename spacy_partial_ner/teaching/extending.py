@@ -8,6 +8,7 @@ from typing import Any
 
 from spacy.language import Language
 from spacy.tokens import Doc
+from spacy.training import Example
 
 from ..annotation import declare
 from ..data.corpus import Corpora, Corpus, ReadOptions, named, read_texts
@@ -146,12 +147,14 @@ def _report(
     unseen: list[Doc],
     is_beside: bool,
 ) -> dict[str, Any]:
-    scores = score_entities(predict(extended, references))
-    before = [declare(each.predicted, kept) for each in predict(original, [*references, *unseen])]
-    after = predict(extended, before)
+    before, after = (predict(nlp, [*references, *unseen]) for nlp in (original, extended))
+    scores = score_entities(after[: len(references)])
+    pairs = [
+        Example(new.predicted, declare(old.predicted, kept)) for old, new in zip(before, after)
+    ]
     found = {}
     if is_beside:
         new_member = merged_component(extended).members[0].name
         found = clashes((each.predicted for each in after), new_member)
         warn_of_clashes(found, bool(unseen))
-    return {**scores, "agreement": score_entities(after)["ents_per_type"], "clashes": found}
+    return {**scores, "agreement": score_entities(pairs)["ents_per_type"], "clashes": found}

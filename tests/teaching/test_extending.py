@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import spacy
 from helpers import SAMPLE, TINY_FLAGS, TINY_OVERRIDES, entities, example, fit, write_jsonl
@@ -71,6 +73,16 @@ def test_a_new_type_beside_a_foreign_model_is_the_one_trained_alone(cli, tmp_pat
     doc = nlp("Mutations in TP53 were found in the patients.")
     assert entities(doc) == [("TP53", "Gene"), ("patients", "GROUP")]
     assert ("TP53", "ORG") in [(span.text, span.label_) for span in doc.spans["entities"]]
+
+
+def test_agreement_is_full_where_nothing_clashes(tmp_path):
+    """The file's tokens are not the tokenizer's, and both models must be given the same."""
+    nlp = spacy.blank("en")
+    nlp.add_pipe("entity_ruler").add_patterns([{"label": "X", "pattern": [{"ORTH": "a-b"}]}])
+    (tmp_path / "c.tsv").write_text("a-b\tO\nis\tO\nnot\tO\nMYC\tB-Gene\n\n" * 20)
+    options = replace(BRIEF, overrides={**TINY_OVERRIDES, "training.max_steps": 20})
+    scores = extend(nlp, [tmp_path / "c.tsv"], tmp_path / "out", options=options)
+    assert scores["agreement"] == {"X": {"p": 1, "r": 1, "f": 1}} and scores["clashes"] == {}
 
 
 def test_a_stock_ner_stays_as_it_is_through_two_extensions(tmp_path):

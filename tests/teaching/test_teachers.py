@@ -16,7 +16,7 @@ from spacy_partial_ner.teaching.teachers import Teacher
 RECORDS = [Record(line) for line in (SAMPLE / "text.txt").read_text("utf-8").splitlines()[:15]]
 PLUGIN = """
 import re
-from spacy_partial_ner.teaching.opinions import Mention, Opinion
+from spacy_partial_ner.api import Mention, Opinion
 
 class Capitals:
     types, fingerprint = frozenset({"Capitals"}), None
