@@ -69,7 +69,7 @@ def lookup(item: dict[str, Any], name: str) -> Any:
 def text_keys(item: dict[str, Any], claims: list[Claim]) -> list[str]:
     """The keys that may hold a record's text. Stored mentions show which one does."""
     strings = [key for key, value in item.items() if isinstance(value, str)]
-    usual: list[str] = [key for key in ("text", "data") if key in strings][:1]
+    usual = [str(key) for key in ("text", "data") if key in strings][:1]
     if any(claim.stored for claim in claims):
         for keys in (usual, strings):
             if fitting := [key for key in keys if fit(item[key], claims)]:

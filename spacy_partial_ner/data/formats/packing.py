@@ -8,7 +8,6 @@ import struct
 import sys
 import tempfile
 import zlib
-from array import array
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -79,8 +78,8 @@ class BinWriter(ExitStack):
     def __init__(self, notes: Counter[str]):
         super().__init__()
         self.keys, self._notes = Keys(), notes
-        self._packer, self._lengths = msgpack.Packer(use_bin_type=True), array("i")
-        self._files = {name: self._file() for name in (*_LISTS, "spaces", "ORTH")}
+        self._packer, self._docs = msgpack.Packer(use_bin_type=True), 0
+        self._files = {name: self._file() for name in (*_LISTS, "spaces", "lengths", "ORTH")}
         self._names, self._tokens = ["ORTH"], 0
         self._flags = [self._packer.pack({"has_unknown_spaces": each}) for each in (False, True)]
 
@@ -102,7 +101,8 @@ class BinWriter(ExitStack):
         for name in self._names:
             files[name].write(columns[name] if name in columns else bytes(8 * len(spaces)))
         files["spaces"].write(spaces)
-        self._lengths.append(len(spaces))
+        files["lengths"].write(struct.pack("=i", len(spaces)))
+        self._docs += 1
         self._tokens += len(spaces)
         files["cats"].write(pack(cats))
         files["flags"].write(self._flags[has_unknown_spaces])
@@ -133,18 +133,18 @@ class BinWriter(ExitStack):
         small = {
             "version": "0.1",
             "attrs": [symbols()[name] for name in names],
-            "lengths": self._lengths.tobytes(),
             "strings": sorted(self.keys),
         }
-        yield self._packer.pack_map_header(len(small) + len(_LISTS) + 2)
+        yield self._packer.pack_map_header(len(small) + len(_LISTS) + 3)
         yield from (pack(part) for pair in small.items() for part in pair)
         yield pack("tokens") + _bytes_header(8 * self._tokens * len(names))
         for _ in range(0, self._tokens, _CHUNK):
             columns = [np.frombuffer(files[name].read(8 * _CHUNK), "uint64") for name in names]
             yield np.stack(columns, axis=1).tobytes()
-        for name in ("spaces", *_LISTS):
-            count = self._packer.pack_array_header(len(self._lengths))
-            yield pack(name) + (count if name in _LISTS else _bytes_header(self._tokens))
+        headers = {"spaces": _bytes_header(self._tokens), "lengths": _bytes_header(4 * self._docs)}
+        headers |= dict.fromkeys(_LISTS, self._packer.pack_array_header(self._docs))
+        for name, header in headers.items():
+            yield pack(name) + header
             yield from iter(lambda: files[name].read(_CHUNK), b"")  # noqa: B023
 
     def _file(self) -> IO[bytes]:
