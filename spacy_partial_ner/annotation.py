@@ -144,7 +144,7 @@ def set_scored_spans(doc: Doc, key: str, spans: Iterable[tuple[int, int, str, fl
 
 def _confidence_key(span: Span, label: str = "") -> Any:
     # spaCy's own key leaves out the label, in which alone two likely spans may differ.
-    return "._.", f"confidence {label}".rstrip(), span.start_char, span.end_char
+    return "._.", f"confidence {label}" if label else "confidence", span.start_char, span.end_char
 
 
 def _get_confidence(span: Span) -> float | None:
@@ -153,7 +153,7 @@ def _get_confidence(span: Span) -> float | None:
 
 
 def _set_confidence(span: Span, value: float | None) -> None:
-    stored = span.doc.user_data
-    if stored:
-        stored.pop(_confidence_key(span, span.label_), None)
-    stored[_confidence_key(span)] = value
+    doc = span.doc
+    if doc.spans:
+        doc.user_data.pop(_confidence_key(span, span.label_), None)
+    doc.user_data[_confidence_key(span)] = value

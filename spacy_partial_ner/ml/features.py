@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,7 @@ def _static_vectors(vocab: Vocab, own: compact.Table | None, texts: list[str], w
         )
     if table.mode == Mode.floret:
         return table.get_batch(texts)
-    rows = _rows(lambda keys: [table.key2row.get(key, -1) for key in keys], texts)
+    rows = _rows(lambda keys: list(map(table.key2row.get, keys, repeat(-1))), texts)
     return to_numpy(table.data[rows]) * (rows >= 0)[:, None]
 
 

@@ -1,4 +1,4 @@
-"""What an LSTM step does besides its matrix product, compiled for the CPU.
+"""What an LSTM step does besides its large matrix products, compiled for the CPU.
 
 The loops fill the arrays that they are given. Inner indices are unsigned, because the check for a
 negative index would keep a loop from being vectorised.
@@ -27,8 +27,7 @@ def _sigmoid(x: float32) -> float32:
     return float32(0.5) + float32(0.5) * _tanh(float32(0.5) * x)
 
 
-@compiled(_tanh, _sigmoid)
-def step(
+def _step(
     terms: tuple[Array, Array], rows: Array, slot: int, gates: Array, cells: Array, states: Array
 ) -> None:
     """One step for the slots from `slot`. `gates` [2, sequences, 4 * width] comes in as the
@@ -49,6 +48,29 @@ def step(
                 cell[k] = own[width + k] * cell[k] + own[k] * own[two + k]
             for k in range(width):
                 state[k] = own[three + k] * _tanh(cell[k])
+
+
+step = compiled(_tanh, _sigmoid)(_step)
+
+
+@compiled(_tanh, _sigmoid, _step)
+def step_alone(
+    terms: tuple[Array, Array],
+    rows: Array,
+    recurrent: Array,
+    gates: Array,
+    cells: Array,
+    states: Array,
+) -> None:
+    """Every step of a single sequence. Calling torch for each would take longer than the step."""
+    for slot in range(len(rows)):
+        for side in range(2):
+            for gate in range(gates.shape[2]):
+                total = float32(0)
+                for k in range(uint64(states.shape[2] if slot else 0)):
+                    total += recurrent[side, gate, k] * states[side, slot - 1, k]
+                gates[side, 0, gate] = total
+        _step(terms, rows, slot, gates, cells, states)
 
 
 @compiled(_tanh)

@@ -43,7 +43,8 @@ class WordEmbedding(nn.Module):
         self.dropout = nn.Dropout1d()
 
     def forward(self, words: Words) -> Tensor:
-        return self.dropout(_embed(self.table, words.hashes % self.table.num_embeddings).sum(1))
+        summed = _embed(self.table, words.hashes % self.table.num_embeddings).sum(1)
+        return self.dropout(summed) if self.training else summed
 
 
 class Dropout(nn.Dropout):
@@ -61,6 +62,8 @@ class CharBiLSTMEncoder(nn.Module):
     The character BiLSTM runs over the whole sentence. h_i^c is its forward state at the space
     after word i and its backward state at the space before it.
     """
+
+    batch_tokens = 4096
 
     def __init__(
         self,
@@ -108,6 +111,9 @@ class CharCNNEncoder(nn.Module):
     LSTM's gates are computed once for each distinct word.
     """
 
+    # The larger a batch, the more of its words are repeats.
+    batch_tokens = 24_000
+
     def __init__(
         self,
         *,
@@ -134,7 +140,7 @@ class CharCNNEncoder(nn.Module):
 
     def forward(self, words: Words) -> Tensor:
         parts = (self.embedding(words), words.vectors, self._convolve(words.characters))
-        features = list(map(self.dropout, parts))
+        features = list(map(self.dropout, parts) if self.training else parts)
         if self.projection:
             features = [self.projection(torch.cat(features, dim=1))]
         return self.dropout(self.word_lstm(features, words.lengths, words.tokens))

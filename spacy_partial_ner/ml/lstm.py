@@ -65,12 +65,15 @@ class BiLSTM(nn.Module):
             parts = [torch.cat(list(parts), dim=1)]
         widths, terms = [part.shape[1] for part in parts], []
         for lstm in self.directions:
-            columns = lstm.weight_ih_l0.split_with_sizes(widths, dim=1)
+            inward = lstm.weight_ih_l0
+            columns = inward.split_with_sizes(widths, dim=1) if parts[1:] else [inward]
             term = nn.functional.linear(parts[0], columns[0], lstm.bias_ih_l0 + lstm.bias_hh_l0)
             for part, weights in zip(parts[1:], columns[1:]):
                 term.addmm_(part, weights.T)
             terms.append(term)
         recurrent = torch.stack([lstm.weight_hh_l0 for lstm in self.directions])
+        if sizes[0] == 1 and not torch.is_grad_enabled():
+            return _run_alone(terms, recurrent, order)
         return _Recurrence.apply(*terms, recurrent, order, sizes)
 
 
@@ -79,6 +82,8 @@ def _pack(lengths: Array) -> tuple[Array, list[int]]:
 
     Steps lie end to end with the longest sequence first, so those that go on are a prefix.
     """
+    if len(lengths) == 1:
+        return np.arange(lengths[0])[:, None] * [1, -1] + [0, lengths[0] - 1], [1] * lengths[0]
     rows, offsets = positions(lengths)
     sizes, ranks = np.bincount(offsets), (-lengths).argsort(kind="stable").argsort()
     steps = np.stack([offsets, lengths[rows] - 1 - offsets], axis=1)
@@ -125,8 +130,13 @@ class _Recurrence(torch.autograd.Function):
         return *d_terms, torch.stack(d_recurrent), None, None
 
 
+def _run_alone(terms: list[Tensor], recurrent: Tensor, order: Array) -> Tensor:
+    width = recurrent.shape[2]
+    shapes = (2, 1, 4 * width), (2, 1, width), (2, len(order), width)
+    scratch = [np.zeros(shape, np.float32) for shape in shapes]
+    gates.step_alone((terms[0].numpy(), terms[1].numpy()), order, recurrent.numpy(), *scratch)
+    return torch.from_numpy(scratch[-1])
+
+
 def _product(rows: Array, weights: Tensor) -> Array:
-    if rows.shape[1] == 1:
-        # For one sequence, calling torch takes longer than the product.
-        return rows @ weights.detach().numpy()
     return torch.bmm(torch.from_numpy(rows), weights).numpy()

@@ -20,6 +20,9 @@ from .shim import build, shim_of, wrap
 Encoder = Model[list[Doc], list[Floats2d]]
 # Emissions for all the batch's tokens, end to end, and the transitions.
 Scores = tuple[Floats2d, Floats2d]
+# Attributes of an encoder: that it reads nothing of a Doc but its vocab, length and ORTH array,
+# and how many tokens at once suit it in tagging.
+WORDS_ONLY, BATCH_TOKENS = "reads_words_only", "batch_tokens"
 
 
 @registry.architectures("spacy_partial_ner.CRFTagger.v1")
@@ -115,7 +118,7 @@ def divide_types(model: Model, sources: Sequence[int]) -> None:
         new.divide(old.module, sources)
 
 
-def _encoder(module_class: type[nn.Module], **sizes: Any) -> Encoder:
+def _encoder(module_class: Any, **sizes: Any) -> Encoder:
     if sizes["width"] < 2 or sizes["width"] % 2:
         raise ValueError(f"width counts two directions, so it must be even; got {sizes['width']}")
     network = wrap(module_class, _encoder_inputs, _encoder_outputs)
@@ -126,7 +129,7 @@ def _encoder(module_class: type[nn.Module], **sizes: Any) -> Encoder:
         init=_init_encoder,
         layers=[network],
         dims={"nO": sizes["width"]},
-        attrs={"sizes": sizes},
+        attrs={"sizes": sizes, WORDS_ONLY: True, BATCH_TOKENS: module_class.batch_tokens},
     )
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from io import BytesIO
 from typing import Any
 
@@ -42,6 +42,15 @@ class ShapedShim(PyTorchShim):
         if not self.shape:
             raise ValueError("The model has no weights yet. Call nlp.initialize(), or load one.")
         return self._model
+
+    @cached_property
+    def device(self) -> torch.device:
+        # The stock property walks the module each time.
+        return super().device
+
+    def to_device(self, device_type: str, device_id: int) -> None:
+        super().to_device(device_type, device_id)
+        vars(self).pop("device", None)
 
     def predict(self, inputs: Any) -> Any:
         # The stock method switches every submodule's mode twice a call.
@@ -97,6 +106,7 @@ class ShapedShim(PyTorchShim):
             self._model = self.module_class(**self.shape) if self.shape else nn.Module()
         self._model.load_state_dict(saved["state"])
         self._model.to(device)
+        vars(self).pop("device", None)
         return self
 
 

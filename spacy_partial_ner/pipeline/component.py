@@ -24,14 +24,14 @@ from ..crf import tags
 from ..crf.decoding import Entity, Lattice
 from ..files import InputError, listed
 from ..ml.devices import running_on
-from ..ml.models import Scores, listeners
+from ..ml.models import BATCH_TOKENS, WORDS_ONLY, Scores, listeners
 from ..ml.shim import shim_of, stop_leaks
 from . import saving, windows
 from .loss.alignment import MISSING, OUTSIDE
 from .subtypes import Subtypes
 from .windows import Window, Words
 
-_GROUP_TOKENS = 4096
+_GROUP_TOKENS, _GROUP_SCORES = 4096, 2_000_000
 _TOKENIZER_CHECKS, _PROBE = 200, "IL-6 isn't 3.5 mg/kg, e.g. in the U.S."
 
 DEFAULT_CONFIG = {
@@ -54,7 +54,7 @@ class Batch(NamedTuple):
     windows: list[Window]
     emissions: np.ndarray  # [words, tags]
     transitions: np.ndarray  # [tags, tags]
-    flags: np.ndarray  # [words, 2], as in `Words`
+    rows: np.ndarray  # [words, 3], as in `Words`
 
 
 class CRFComponent(TrainablePipe):
@@ -118,8 +118,12 @@ class CRFComponent(TrainablePipe):
     def set_annotations(self, docs: Iterable[Doc], scores: Sequence[list[Entity]]) -> None:
         """Add what `predict` found to `doc.ents`, beside any entities that were set upstream."""
         register_confidence()
+        # Going through `span._` would take as long as all the rest of this.
+        set_confidence = Span.get_extension("confidence")[3] or _set_extension
         for doc, entities in zip(docs, scores):
-            spans = self._as_spans(doc, entities)
+            spans = [Span(doc, *entity[:3]) for entity in entities]
+            for span, entity in zip(spans, entities):
+                set_confidence(span, entity.confidence)
             if doc.has_annotation("ENT_IOB"):
                 doc.set_ents(spans, default="unmodified")
                 iob = doc.to_array(ENT_IOB)
@@ -237,22 +241,25 @@ class CRFComponent(TrainablePipe):
             whole, transitions = self._scores([words.doc for words in docs])
             parts = np.split(whole, np.cumsum([len(words.doc) for words in docs]))
             by_doc = [p if w.tokens is None else p[w.tokens] for p, w in zip(parts, docs)]
-        for group in windows.similar_lengths(cuts, _GROUP_TOKENS):
+        encoder = self.model.get_ref("tok2vec").attrs
+        part: Any = Words.spelling if encoder.get(WORDS_ONLY) else Words.as_doc
+        size = min(encoder.get(BATCH_TOKENS, _GROUP_TOKENS), _GROUP_SCORES // self._count_tags())
+        for group in windows.similar_lengths(cuts, size):
             if listens:
                 emissions = np.concatenate([by_doc[w.doc_index][w.start : w.end] for w in group])
             else:
-                pieces = [docs[w.doc_index].as_doc(w.start, w.end) for w in group]
+                pieces = [part(docs[w.doc_index], w.start, w.end) for w in group]
                 emissions, transitions = self._scores(pieces)
-            flags = np.concatenate([docs[w.doc_index].flags[w.start : w.end] for w in group])
-            yield Batch(group, emissions, transitions, flags)
+            rows = np.concatenate([docs[w.doc_index].rows[w.start : w.end] for w in group])
+            yield Batch(group, emissions, transitions, rows)
 
     def _lattice(self, batch: Batch, labels: Sequence[str], own: slice = slice(None)) -> Lattice:
         """The taggings that are possible, under the tags `own`."""
         scores = batch.emissions[:, own].astype(float)
-        if batch.flags.any():
-            scores[windows.is_taken(batch.flags), 1:] = -math.inf
+        if batch.rows[:, :2].any():
+            scores[windows.is_taken(batch.rows), 1:] = -math.inf
             for edge in (tags.BEGIN, tags.LAST, tags.UNIT):
-                scores[batch.flags[:, 0] > 0, edge :: tags.TAGS_PER_TYPE] = -math.inf
+                scores[batch.rows[:, 0] > 0, edge :: tags.TAGS_PER_TYPE] = -math.inf
         if self.competing is not None:
             rivals = self.hierarchy.finest(self.competing)
             tags.by_type(scores)[:, [label not in rivals for label in labels]] = -math.inf
@@ -288,14 +295,6 @@ class CRFComponent(TrainablePipe):
             if self.name in getattr(pipe, "listening_components", ()):
                 stop_leaks(pipe.model)  # type: ignore[attr-defined]
 
-    @staticmethod
-    def _as_spans(doc: Doc, entities: Iterable[Entity]) -> list[Span]:
-        spans = []
-        for start, end, label, confidence in entities:
-            spans.append(Span(doc, start, end, label))
-            spans[-1]._.confidence = confidence
-        return spans
-
     def _check_known(self, setting: str, labels: Iterable[str]) -> None:
         if unknown := sorted(set(labels) - self.known_types):
             raise ValueError(
@@ -324,6 +323,10 @@ class CRFComponent(TrainablePipe):
             f"{evidence}. `partial-ner merge` joins pipelines and lets each keep its own.",
             stacklevel=2,
         )
+
+
+def _set_extension(span: Span, confidence: float) -> None:
+    span._.confidence = confidence
 
 
 def check_label(label: str) -> None:

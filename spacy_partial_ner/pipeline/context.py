@@ -27,7 +27,8 @@ def in_context(spans: Sequence[Entity], words: Sequence[str], taken: Iterable[in
     chances: Chances = defaultdict(dict)
     for start, end, label, probability in spans:
         chances[start, end][label] = probability
-    keys = [word.lower() if len(word) >= _CASELESS_FROM else word for word in words]
+    folded = {word: word.lower() for word in set(words) if len(word) >= _CASELESS_FROM}
+    keys = list(map(folded.get, words, words))
     definitions = list(abbreviations(words))
     names = {
         tuple(keys[start:end])
@@ -104,8 +105,8 @@ def _occurrences(
     for name in names:
         sizes[name[0]].add(len(name))
     found = defaultdict(list)
-    for start, key in enumerate(keys):
-        for size in sizes.get(key, ()):
+    for start in [start for start, key in enumerate(keys) if key in sizes]:
+        for size in sizes[keys[start]]:
             name, end = tuple(keys[start : start + size]), start + size
             first, stop = enclosures.get(start, (start, end))
             if len(name) == size and name in names and (stop < end or stop - first == size):

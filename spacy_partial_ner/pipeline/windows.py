@@ -1,13 +1,15 @@
 """What the network reads of a doc: its words, in sentences or overlapping windows."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from spacy.attrs import ENT_IOB, IS_SPACE, LOWER, ORTH, SENT_START
+from spacy.attrs import ENT_IOB, IS_SPACE, LOWER, NORM, ORTH, SENT_START
 from spacy.tokens import Doc
+from spacy.vocab import Vocab
 
 from ..annotation import GIVEN_SENTENCES
 from ..crf.decoding import Entity
@@ -24,20 +26,16 @@ class Words:
 
     def __init__(self, doc: Doc, reads_spaces: bool = False):
         self.doc, self.tokens = doc, None
-        # Whether each is white space, and its ENT_IOB.
-        self.flags = doc.to_array([IS_SPACE, ENT_IOB]).reshape(-1, 2)
-        if not reads_spaces and self.flags[:, 0].any():
-            (self.tokens,) = (self.flags[:, 0] == 0).nonzero()
-            self.flags = self.flags[self.tokens]
-        self.length = len(self.flags)
-
-    def column(self, attribute: int) -> np.ndarray:
-        values = self.doc.to_array(attribute)
-        return values if self.tokens is None else values[self.tokens]
+        # Whether each is white space, its ENT_IOB, and its ORTH.
+        self.rows = doc.to_array([IS_SPACE, ENT_IOB, ORTH])
+        if not reads_spaces and np.count_nonzero(self.rows[:, 0]):
+            (self.tokens,) = (self.rows[:, 0] == 0).nonzero()
+            self.rows = self.rows[self.tokens]
+        self.length = len(self.rows)
 
     @cached_property
     def texts(self) -> list[str]:
-        keys, strings = self.column(ORTH).tolist(), self.doc.vocab.strings
+        keys, strings = self.rows[:, 2].tolist(), self.doc.vocab.strings
         return list(map({key: strings[key] for key in set(keys)}.__getitem__, keys))
 
     def sentence_edges(self, guess: bool) -> list[int]:
@@ -55,6 +53,9 @@ class Words:
         rows = self._features[start:end]
         part = Doc(self.doc.vocab, words=rows[:, 0], spaces=rows[:, 1].tolist())  # type: ignore[arg-type]
         return part.from_array(_FEATURES, rows) if self._is_annotated else part  # type: ignore[arg-type]
+
+    def spelling(self, start: int, end: int) -> "Spelling":
+        return Spelling(self.doc.vocab, self.rows[start:end, 2])
 
     def in_doc(self, entities: list[Entity]) -> list[Entity]:
         """`entities`, counted in the doc's own tokens."""
@@ -75,12 +76,26 @@ class Words:
     def _is_annotated(self) -> bool:
         """Whether a token has more than its text says. Tokenizer exceptions set NORM."""
         rows = self._features
-        return bool(rows[:, 3:].any() or (rows[:, 2] != self.column(LOWER)).any())
+        return bool(rows[:, 3:].any() or np.diff(self.doc.to_array([NORM, LOWER])).any())
+
+
+@dataclass(slots=True)
+class Spelling:
+    """All that our own encoders read of a Doc, and far quicker to make."""
+
+    vocab: Vocab
+    keys: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def to_array(self, attribute: int) -> np.ndarray:
+        return self.keys
 
 
 def _after_full_stops(words: list[str]) -> Iterator[int]:
     """Only where no name can run on, as one does after `St.` or `J.`."""
-    for index in (i for i, word in enumerate(words[1:-1], 1) if word == "."):
+    for index in [i for i, word in enumerate(words[1:-1], 1) if word == "."]:
         before = words[index - 1]
         if words[index + 1][0].isupper() and (
             before == ")" or len(before) > 3 and before.islower()
@@ -88,9 +103,9 @@ def _after_full_stops(words: list[str]) -> Iterator[int]:
             yield index + 1
 
 
-def is_taken(flags: np.ndarray) -> np.ndarray:
+def is_taken(rows: np.ndarray) -> np.ndarray:
     """Which tokens are blocked, or part of an entity that was set upstream."""
-    return (flags[:, 1] == BEGIN) | (flags[:, 1] == INSIDE)
+    return (rows[:, 1] == BEGIN) | (rows[:, 1] == INSIDE)
 
 
 class Window(NamedTuple):
