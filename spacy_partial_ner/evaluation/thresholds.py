@@ -25,7 +25,9 @@ THRESHOLDS = [round(0.05 * step, 2) for step in range(1, 20)]
 MIN_MENTIONS = 100
 # Context gains most on text unlike the dev data, so it stays unless it costs this much F1 there.
 _CONTEXT_ALLOWANCE = 0.005
-_FOR_INCOMPLETE_DATA = 0.3
+# An estimated share above this means that the model has learned the marked names by heart, as it
+# does a list's. It then doubts the others too much, and gets the lower threshold.
+_BY_HEART, _FOR_INCOMPLETE_DATA = 0.75, {False: 0.5, True: 0.3}
 
 
 class ThresholdSweep:
@@ -106,7 +108,8 @@ def tune(
     if len(complete) < len(references) and mentions < MIN_MENTIONS:
         # Such data favours whatever finds the marked mentions alone, so it cannot choose.
         pipe.context = context is not False
-        pipe.threshold = pipe.threshold if thresholds is False else _FOR_INCOMPLETE_DATA
+        if thresholds is not False:
+            pipe.threshold = _FOR_INCOMPLETE_DATA[max(pipe.shares.values(), default=0) > _BY_HEART]
         return _announce(pipe)
     if mentions < MIN_MENTIONS and None in (thresholds, context):
         logger.info(

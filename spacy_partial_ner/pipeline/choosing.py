@@ -48,7 +48,7 @@ class Chooser:
 
     def __call__(self, words: Words, best: list[Entity], spans: list[Entity]) -> Prediction:
         if self.has_context and spans:
-            spans = context.in_context(spans, words.texts, is_taken(words.flags).nonzero()[0])
+            spans = self._in_context(words, spans)
         if not self.by_path:
             candidates = by_family(spans, self.subtypes)
             best = without_overlaps(s for s in candidates if s.confidence > self.limits[s.label])
@@ -56,6 +56,19 @@ class Chooser:
         if self.floor is not None:
             likely = self._as_wanted(sorted(spans), spans)
             found.spans = words.in_doc([span for span in likely if span.confidence > self.floor])
+        return found
+
+    def _in_context(self, words: Words, spans: list[Entity]) -> list[Entity]:
+        """The document says whether a name is a mention. Its subtype may differ from place to
+        place, so it is shared out as the sentence had it, wherever that had a view."""
+        pooled = context.in_context(spans, words.texts, is_taken(words.rows).nonzero()[0])
+        if not self.subtypes:
+            return pooled
+        own, found = _families(spans, self.subtypes), []
+        for key, family in _families(pooled, self.subtypes).items():
+            kinds, total = own.get(key, family), _total(family)
+            scale = total / (sum(span.confidence for span in kinds) or 1)
+            found += [span._replace(confidence=span.confidence * scale) for span in kinds]
         return found
 
     def _limit(self, label: str) -> float:
@@ -83,13 +96,17 @@ def by_family(spans: Iterable[Entity], subtypes: Subtypes) -> Iterable[Entity]:
     """
     if not subtypes:
         return spans
+    return [
+        max(own, key=lambda span: span.confidence)._replace(confidence=_total(own))
+        for own in _families(spans, subtypes).values()
+    ]
+
+
+def _families(spans: Iterable[Entity], subtypes: Subtypes) -> dict[tuple, list[Entity]]:
     families = defaultdict(list)
     for span in spans:
         families[span.start, span.end, subtypes.lineage(span.label)[-1]].append(span)
-    return [
-        max(own, key=lambda span: span.confidence)._replace(confidence=_total(own))
-        for own in families.values()
-    ]
+    return families
 
 
 def _total(spans: Iterable[Entity]) -> float:
