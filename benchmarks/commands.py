@@ -1,43 +1,117 @@
-"""Whole commands, start-up included."""
+"""Whole commands in processes of their own, start-up included."""
 
+import os
 import subprocess
 import sys
+import tempfile
 from collections import Counter
+from dataclasses import dataclass
+from itertools import cycle, islice
 from pathlib import Path
 
-from clock import seconds
-from pipelines import repeated
-from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.util import minibatch
 
-from spacy_partial_ner.data.documents import to_record, write_records
+from spacy_partial_ner.api import evaluate
+from spacy_partial_ner.data.formats import write_records
 from spacy_partial_ner.data.formats.records import Record
 from spacy_partial_ner.reports.tables import Table
 
-LARGE_FILE_TOKENS, SENTENCES_A_RECORD = 8_000_000, 20
+TAGGED_TOKENS, SENTENCES_A_RECORD = 4_000_000, 20
+OURS = "-m", "spacy_partial_ner"
+LOAD = """
+import sys, time, spacy
+spacy.blank("en")
+marks = [time.perf_counter()]
+nlp = spacy.load(sys.argv[1])
+marks.append(time.perf_counter())
+nlp("Ada Lovelace left London")
+print(marks[1] - marks[0], time.perf_counter() - marks[1])
+"""
 
 
-def converting(docs: list[Doc], scratch: Path) -> Table:
+@dataclass
+class Finished:
+    seconds: float
+    megabytes: float
+    output: str
+
+
+def python(*arguments: object, **variables: str) -> Finished:
+    """Run Python to its end. A small process starts it, as a child inherits its parent's peak."""
+    watcher = (
+        "import resource, subprocess, sys, time; started = time.perf_counter();"
+        "subprocess.run([sys.executable, *sys.argv[1:]], check=True);"
+        "print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)[2])"
+    )
+    command = [sys.executable, "-c", watcher, *map(str, arguments)]
+    *lines, last = subprocess.check_output(
+        command, text=True, env=os.environ | variables
+    ).splitlines()
+    seconds, peak = map(float, last.split())
+    return Finished(
+        seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), "\n".join(lines)
+    )
+
+
+def starting(model: Path) -> Table:
+    with tempfile.TemporaryDirectory() as cache:
+        first, later = (python("-c", LOAD, model, NUMBA_CACHE_DIR=cache) for _ in range(2))
+    times = {
+        "`import spacy`": min(python("-c", "import spacy").seconds for _ in range(2)),
+        "`partial-ner --help`": min(python(*OURS, "--help").seconds for _ in range(2)),
+        "The first sentence after installing, which compiles": float(first.output.split()[1]),
+        "The first sentence of a later process": float(later.output.split()[1]),
+    }
+    return Table(
+        "Starting", ["", "Seconds"], [[name, f"{time:.2f}"] for name, time in times.items()]
+    )
+
+
+def sizes(model: Path, stock: str | None, test: Path, scratch: Path) -> Table:
+    python(*OURS, "compact", model, "-o", scratch / "compact")
+    models = {
+        "`fast` with its vectors": model,
+        "The same, compacted": scratch / "compact/model-best",
+    }
     rows = []
-    for size in (100_000, 1_000_000):
-        write_records(map(to_record, repeated(docs, size)), scratch / "a.tsv", Counter())
-        rows.append([f"{size:,}", f"{_run('convert', scratch / 'a.tsv', scratch / 'a.spacy'):.1f}"])
-    return Table("`partial-ner convert`, columns to DocBin", ["Tokens", "Seconds"], rows)
+    for name, path in (models | ({"`en_core_web_sm`": Path(stock)} if stock else {})).items():
+        loaded = min((python("-c", LOAD, path) for _ in range(2)), key=lambda run: run.seconds)
+        size = sum(file.stat().st_size for file in path.rglob("*") if file.is_file()) / 1e6
+        score = f"{100 * evaluate(path, [test])['ents_f']:.1f}" if name in models else ""
+        seconds = float(loaded.output.split()[0])
+        rows.append([name, f"{size:,.0f}", f"{seconds:.2f}", f"{loaded.megabytes:,.0f}", score])
+    return Table("Size", ["Pipeline", "Files, MB", "Loading, s", "Process, MB", "F1"], rows)
 
 
-def processes(nlp: Language, docs: list[Doc], scratch: Path) -> Table:
-    nlp.to_disk(scratch / "model")
-    texts = [doc.text for doc in docs] * (LARGE_FILE_TOKENS // sum(map(len, docs)))
+def large_corpora(columns: Path, sizes: list[int], scratch: Path) -> Table:
+    """`columns` is repeated to each size. Only the largest is trained on, for 20 steps."""
+    lines, corpus, rows = (
+        columns.read_text("utf-8").splitlines(keepends=True),
+        scratch / "large.tsv",
+        [],
+    )
+    for size in sizes:
+        with corpus.open("w", encoding="utf-8") as file:
+            file.writelines(
+                islice(cycle(lines), size * len(lines) // sum(map(bool, map(str.strip, lines))))
+            )
+        runs = {"convert": python(*OURS, "convert", corpus, scratch / "large.spacy")}
+        if size == max(sizes):
+            steps = "--preset=fast", "--training.max_steps=20", "--training.eval_frequency=20"
+            runs["train"] = python(*OURS, "train", corpus, "-o", scratch / "large", *steps)
+        rows += [
+            [f"`{name}`", f"{size:,}", f"{r.seconds:.1f}", f"{r.megabytes:,.0f}"]
+            for name, r in runs.items()
+        ]
+    return Table("Large corpora", ["Command", "Tokens", "Seconds", "Peak memory, MB"], rows)
+
+
+def processes(model: Path, docs: list[Doc], scratch: Path) -> Table:
+    texts = [doc.text for doc in docs] * (TAGGED_TOKENS // sum(map(len, docs)))
     records = (Record("".join(group)) for group in minibatch(texts, size=SENTENCES_A_RECORD))
     write_records(records, scratch / "in.jsonl", Counter())
-    paths = [scratch / "model", scratch / "in.jsonl", "--output", scratch / "out.jsonl"]
-    times = {n: _run("tag", *paths, "--n-process", n) for n in (1, 2)}
+    paths = [model, scratch / "in.jsonl", "--output", scratch / "out.jsonl"]
+    times = {n: python(*OURS, "tag", *paths, "--n-process", n).seconds for n in (1, 2)}
     rows = [[str(n), f"{time:.1f}", f"{times[1] / time:.2f}x"] for n, time in times.items()]
-    title = f"`partial-ner tag` with `fast`, {LARGE_FILE_TOKENS:,} tokens"
-    return Table(title, ["Processes", "Seconds", "Ratio"], rows)
-
-
-def _run(*arguments: object) -> float:
-    command = [sys.executable, "-m", "spacy_partial_ner", *map(str, arguments)]
-    return seconds(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL))
+    return Table(f"`tag` on {TAGGED_TOKENS:,} tokens", ["Processes", "Seconds", "Ratio"], rows)

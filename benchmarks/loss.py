@@ -3,6 +3,7 @@
 import warnings
 from statistics import median
 
+import numpy as np
 import torch
 from clock import seconds
 from torchcrf import CRF
@@ -24,15 +25,15 @@ def _row(n_types: int) -> list[str]:
     n_tags = tags.count_tags(n_types)
     emissions, transitions = torch.randn(SEQUENCES * LENGTH, n_tags), torch.randn(n_tags, n_tags)
     gold = (torch.rand(len(emissions)) < 0.2) * tags.UNIT
-    undeclared = tags.tags_of_types(torch.arange(n_types) > 0)
-    biases = tags.discount_biases(
-        tags.allowed_tags(gold, n_tags), undeclared & (gold == 0)[:, None], 0, 0
-    )
-    lengths, peer = torch.full((SEQUENCES,), LENGTH), CRF(n_tags)
+    # One type is declared, and the others are neither rewarded nor punished on its O tokens.
+    undeclared = (gold == 0).numpy()[:, None] & (np.arange(n_tags) > tags.UNIT)
+    allowed = gold.numpy()[:, None] == np.arange(n_tags)
+    biases = [np.where(mask, 0, -np.inf) for mask in (~undeclared, allowed)]
+    lengths, peer = np.full(SEQUENCES, LENGTH), CRF(n_tags)
 
     def ours() -> None:
-        partition, energy = (emissions + bias for bias in biases)
-        chain.loss_and_gradients(partition, energy, tags.forbid_illegal(transitions), lengths)
+        partition, energy = (emissions.numpy() + bias for bias in biases)
+        chain.loss_and_gradients(partition, energy, tags.Moves(transitions.numpy()), lengths)
 
     def theirs() -> None:
         scores = emissions.view(LENGTH, SEQUENCES, n_tags).clone().requires_grad_()

@@ -20,8 +20,11 @@ from thinc.api import NumpyOps, get_current_ops, require_gpu, set_current_ops
 
 from spacy_partial_ner.data.corpus import read_corpora
 from spacy_partial_ner.data.reader import make_example
+from spacy_partial_ner.data.splitting import split
+from spacy_partial_ner.pipeline.loading import Decoding
 from spacy_partial_ner.reports.tables import Table
-from spacy_partial_ner.training.planning import TrainOptions, configure
+from spacy_partial_ner.training.options import TrainOptions
+from spacy_partial_ner.training.planning import configure
 
 NER_CONFIG = Path(__file__).parents[1] / "project" / "configs" / "spacy-ner.cfg"
 TAGGING_TOKENS, TRAINING_POOL, TRAINING_SECONDS, ROUNDS = 46_000, 200_000, 5, 3
@@ -41,7 +44,11 @@ class Bench:
         self.vocab = (plain := spacy.blank("en")).vocab
         if vectors:
             load_vectors_into_model(plain, vectors)
-        self.test, self.train = (read_corpora([path], plain)[0].docs for path in (test, train))
+        self.documents, training = (read_corpora([path], plain)[0].docs for path in (test, train))
+        self.test, self.train = (
+            [sentence for doc in docs for sentence in split(doc, 200)]
+            for docs in (self.documents, training)
+        )
         self.folders = folders
 
     def load(self, name: str, n_types: int = 0) -> Language:
@@ -49,7 +56,10 @@ class Bench:
         if get_current_ops().device_type == "cpu":
             set_current_ops(NumpyOps(use_blis=name != PEER))
         if kind in self.folders and not n_types:
-            return spacy.load(self.folders[kind], vocab=self.vocab, exclude=["vocab"])
+            nlp = spacy.load(self.folders[kind], vocab=self.vocab, exclude=["vocab"])
+            pipe: Any = nlp.pipeline[0][1]
+            pipe.cfg.update(threshold=None, context=False)
+            return nlp
         has_vectors = {
             "components.ner.model.tok2vec.pretrained_vectors": bool(self.vocab.vectors.size)
         }
@@ -59,7 +69,7 @@ class Bench:
             else TrainOptions(preset=kind)
         )
         nlp = load_model_from_config(configure(options), vocab=self.vocab, auto_fill=True)
-        pipe: Any = nlp.pipeline[0][1]
+        pipe = nlp.pipeline[0][1]
         examples = [make_example(nlp, doc, False) for doc in self.train[:500]]
         pipe.initialize(lambda: examples, nlp=nlp)
         for index in range(n_types - len(pipe.labels)):
@@ -94,7 +104,7 @@ class Bench:
                     f"{each[name]:,.0f} ({each[name] / each[PEER]:.2f}x)"
                     for each in (tagging, training)
                 ),
-                f"{latency[name]:.1f}",
+                f"{latency[name]:.2f} ({latency[name] / latency[PEER]:.2f}x)",
             ]
             for name in models
         ]
@@ -102,20 +112,40 @@ class Bench:
         return Table("Throughput on the GPU" if gpu else "Throughput", header, rows)
 
     def growth_with_types(self) -> Table:
-        rows = [
-            [
-                str(n),
-                *(f"{self._tagging(self.load(name, n), 20_000):,.0f}" for name in ("fast", PEER)),
-            ]
-            for n in (4, 18, 50)
+        rows = []
+        for n in (4, 18, 50, 200):
+            models = self.load("fast", n), self.load(PEER, n)
+            ours, peer = (
+                max(self._tagging(nlp, size) for _ in range(2))
+                for nlp, size in zip(models, (46_000, 6_000))
+            )
+            rows.append([str(n), f"{ours:,.0f}", f"{peer:,.0f}", f"{ours / peer:.1f}x"])
+        return Table("Tagging by number of types, words/s", ["Types", "fast", PEER, "Ratio"], rows)
+
+    def context(self) -> Table:
+        """Whole documents, from their text."""
+        nlp, texts = (
+            self.load("fast"),
+            [doc.text for doc in repeated(list(self.documents), TAGGING_TOKENS)],
+        )
+        models = {"Without context": nlp, "With context": Decoding(context=True).load(nlp)}
+        tokens = sum(map(len, nlp.pipe(texts)))
+        rounds = [
+            [seconds(partial(list, each.pipe(texts))) for each in models.values()]
+            for _ in range(2 * ROUNDS)
         ]
-        return Table("Tagging by number of types, words/s", ["Types", "fast", PEER], rows)
+        times = list(map(median, zip(*rounds)))
+        rows = [
+            [name, f"{tokens / time:,.0f}", f"{times[0] / time:.2f}x"]
+            for name, time in zip(models, times)
+        ]
+        return Table("Context", ["`fast`", "Words/s", "Ratio"], rows)
 
     def growth_with_length(self) -> Table:
         words, rows = [token.text for doc in self.test for token in doc], []
         for name, sizes in (
             ("fast", (50_000, 500_000)),
-            ("paper", (50_000, 500_000)),
+            ("paper", (50_000,)),
             (PEER, (50_000,)),
         ):
             nlp = self.load(name)
