@@ -1,19 +1,15 @@
-"""What `unified_ner` and `multitask_ner` share: running the network, annotating and saving."""
+"""What `unified_ner` and `multitask_ner` share: running the network, and annotating."""
 
 import copy
 import math
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import islice
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import srsly
 from spacy.attrs import ENT_IOB
 from spacy.language import Language
-from spacy.pipeline import TrainablePipe
 from spacy.tokens import Doc, Span
 from spacy.training import Example, validate_examples
 from spacy.vocab import Vocab
@@ -22,17 +18,18 @@ from thinc.api import Model, Optimizer, set_dropout_rate, to_numpy
 from ..annotation import register_confidence
 from ..crf import tags
 from ..crf.decoding import Entity, Lattice
-from ..files import InputError, listed
+from ..files import listed
 from ..ml.devices import running_on
 from ..ml.models import BATCH_TOKENS, WORDS_ONLY, Scores, listeners
 from ..ml.shim import shim_of, stop_leaks
-from . import saving, windows
+from . import windows
 from .loss.alignment import MISSING, OUTSIDE
+from .saving import FORMAT_VERSION, SavedComponent
+from .sourcing import TokenizerWatch
 from .subtypes import Subtypes
 from .windows import Window, Words
 
 _GROUP_TOKENS, _GROUP_SCORES = 4096, 2_000_000
-_TOKENIZER_CHECKS, _PROBE = 200, "IL-6 isn't 3.5 mg/kg, e.g. in the U.S."
 
 DEFAULT_CONFIG = {
     "model": {
@@ -57,11 +54,9 @@ class Batch(NamedTuple):
     rows: np.ndarray  # [words, 3], as in `Words`
 
 
-class CRFComponent(TrainablePipe):
+class CRFComponent(SavedComponent):
     # The paper's masking: the only types that compete. `loading.restricted` sets it on a copy.
     competing: frozenset[str] | None = None
-    _own_tokenizer: Callable[[str], Doc] | None = None
-    _checks_left = _TOKENIZER_CHECKS
 
     def __init__(
         self, vocab: Vocab, model: Model, name: str, scorer: Callable | None, **settings: Any
@@ -71,7 +66,7 @@ class CRFComponent(TrainablePipe):
         self.name = name
         self.scorer = scorer
         self.cfg = {
-            "format_version": saving.FORMAT_VERSION,
+            "format_version": FORMAT_VERSION,
             "configured": copy.deepcopy(settings),
             "reads_spaces": False,
             **settings,
@@ -112,7 +107,7 @@ class CRFComponent(TrainablePipe):
 
     def belongs_to(self, nlp: Language) -> Self:
         """Remember the tokenizer that it is made for, to warn if it is later fed by another."""
-        self._own_tokenizer = nlp.tokenizer
+        self._watch = TokenizerWatch(nlp.tokenizer)
         return self
 
     def set_annotations(self, docs: Iterable[Doc], scores: Sequence[list[Entity]]) -> None:
@@ -166,73 +161,11 @@ class CRFComponent(TrainablePipe):
         stop_leaks(self.model)
         super().finish_update(sgd)
 
-    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
-        parts = srsly.msgpack_loads(super().to_bytes(exclude=exclude))
-        if "cfg" in parts and "model" in parts:
-            checksums = {"model": saving.checksum(parts["model"])}
-            parts["cfg"] = srsly.json_dumps({**self.cfg, "checksums": checksums})
-        return srsly.msgpack_dumps(parts)
-
-    def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> Self:
-        parts, exclude = srsly.msgpack_loads(bytes_data), list(exclude)
-        if "cfg" in parts and "cfg" not in exclude:
-            saved = saving.migrated(srsly.json_loads(parts["cfg"]), self.name)
-            stored = saved.pop("checksums", {}).get("model")
-            saving.verify(saving.checksum(parts.get("model", b"")), stored, f"{self.name}/model")
-            self.cfg.update(saved)
-        return super().from_bytes(bytes_data, exclude=[*exclude, "cfg"])
-
-    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
-        path, exclude = Path(path), list(exclude)
-        super().to_disk(path, exclude=exclude)
-        if "cfg" not in exclude and "model" not in exclude:
-            checksums = {
-                "model": saving.checksum((path / "model").read_bytes()),
-                "vectors": saving.describe(self.vocab.vectors),
-            }
-            marks = {"checksums": checksums, "probe": self._probe()}
-            srsly.write_json(path / "cfg", self.cfg | marks)
-
-    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
-        path, exclude = Path(path), list(exclude)
-        saved = {} if "cfg" in exclude else saving.read_cfg(path / "cfg")
-        checksums = saved.pop("checksums", {})
-        if "model" not in exclude:
-            content = (path / "model").read_bytes()
-            saving.verify(saving.checksum(content), checksums.get("model"), path / "model")
-            try:
-                self.model.from_bytes(content)
-            except Exception as error:
-                cause = f"this file is damaged, or is not of the configured model: {error}"
-                raise InputError(path / "model", cause) from error
-        super().from_disk(path, exclude=[*exclude, "cfg", "model"])
-        saving.verify_vectors(self.vocab.vectors, checksums.get("vectors"), path.parent)
-        if (probe := saved.pop("probe", None)) and self._probe() not in (None, probe):
-            self._warn_of_tokenizer(f"its own gave the tokens {probe!r}")
-        # A setting changed on the component is saved with it, unless the config has changed since,
-        # as it has under spacy.load(config=...).
-        configured, before = (
-            self.cfg["configured"],
-            saving.FORMAT_1_SETTINGS | saved.get("configured", {}),
-        )
-        changed = {k: v for k, v in configured.items() if saving.has_changed(v, before.get(k))}
-        self.cfg.update(saved | (changed if saved else {}), configured=configured)
-        n_tags = shim_of(self.model.get_ref("head")).shape.get("n_tags")
-        if saved and "model" not in exclude and n_tags not in (None, self._count_tags()):
-            raise InputError(path / "cfg", "this file is damaged: its types are not the model's")
-        return self
-
-    def _count_tags(self) -> int:
-        return tags.count_tags(len(self.labels))
-
-    def _setting(self, name: str) -> Any:
-        return self.cfg[name] if name in self.cfg else saving.FORMAT_1_SETTINGS[name]
-
     def _read(self, docs: Iterable[Doc]) -> list[Words]:
         reads_spaces = self._setting("reads_spaces")
         found = [Words(doc, reads_spaces) for doc in docs]
-        if found and found[0].doc.vocab is not self.vocab:
-            self._check_tokens(words.doc for words in found)
+        if self._watch and found and found[0].doc.vocab is not self.vocab:
+            self._watch.check_docs(self.name, (words.doc for words in found))
         return found
 
     def _batches(self, docs: list[Words], cuts: list[Window]) -> Iterator[Batch]:
@@ -300,29 +233,6 @@ class CRFComponent(TrainablePipe):
             raise ValueError(
                 f"{setting} names {unknown}, but the types are {sorted(self.known_types)}"
             )
-
-    def _probe(self) -> str | None:
-        """Tokens that tell tokenizers apart."""
-        return self._own_tokenizer and " ".join(t.text for t in self._own_tokenizer(_PROBE))  # type: ignore[return-value]
-
-    def _check_tokens(self, docs: Iterable[Doc]) -> None:
-        """These docs come from another pipeline, which has sourced this component."""
-        for doc in islice(docs, self._checks_left if self._own_tokenizer else 0):
-            self._checks_left -= 1
-            text = doc[:200].text
-            own = {token.text for token in self._own_tokenizer(text)}  # type: ignore[misc]
-            strange = [token.text for token in doc[:200] if token.text not in own]
-            if strange and not doc.has_unknown_spaces:
-                self._warn_of_tokenizer(f"its own would not give the token {strange[0]!r}")
-                self._checks_left = 0
-                return
-
-    def _warn_of_tokenizer(self, evidence: str) -> None:
-        warnings.warn(
-            f"'{self.name}' is in a pipeline with another tokenizer, which changes its entities: "
-            f"{evidence}. `partial-ner merge` joins pipelines and lets each keep its own.",
-            stacklevel=2,
-        )
 
 
 def _set_extension(span: Span, confidence: float) -> None:

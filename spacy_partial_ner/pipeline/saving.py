@@ -2,15 +2,20 @@
 
 import json
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import srsly
+from spacy.pipeline import TrainablePipe
 from spacy.vectors import Vectors
 from thinc.api import to_numpy
 
+from ..crf import tags
 from ..files import InputError
+from ..ml.shim import shim_of
+from .sourcing import TokenizerWatch
 
 FORMAT_VERSION = 2
 # What a component that format 1 saved or pickled means by the settings that it lacks.
@@ -21,6 +26,72 @@ FORMAT_1_SETTINGS: dict[str, Any] = {
     "reads_spaces": True,
 }
 _CURE = "Copy the pipeline again, or train it again."
+
+
+class SavedComponent(TrainablePipe):
+    _watch: TokenizerWatch | None = None
+
+    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        parts = srsly.msgpack_loads(super().to_bytes(exclude=exclude))
+        if "cfg" in parts and "model" in parts:
+            checksums = {"model": checksum(parts["model"])}
+            parts["cfg"] = srsly.json_dumps({**self.cfg, "checksums": checksums})
+        return srsly.msgpack_dumps(parts)
+
+    def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> Self:
+        parts, exclude = srsly.msgpack_loads(bytes_data), list(exclude)
+        if "cfg" in parts and "cfg" not in exclude:
+            saved = migrated(srsly.json_loads(parts["cfg"]), self.name)
+            stored = saved.pop("checksums", {}).get("model")
+            verify(checksum(parts.get("model", b"")), stored, f"{self.name}/model")
+            self.cfg.update(saved)
+        return super().from_bytes(bytes_data, exclude=[*exclude, "cfg"])
+
+    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
+        path, exclude = Path(path), list(exclude)
+        super().to_disk(path, exclude=exclude)
+        if "cfg" not in exclude and "model" not in exclude:
+            checksums = {
+                "model": checksum((path / "model").read_bytes()),
+                "vectors": describe(self.vocab.vectors),
+            }
+            marks = {"checksums": checksums, "probe": self._watch and self._watch.probe()}
+            srsly.write_json(path / "cfg", self.cfg | marks)
+
+    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
+        path, exclude = Path(path), list(exclude)
+        saved = {} if "cfg" in exclude else read_cfg(path / "cfg")
+        checksums = saved.pop("checksums", {})
+        if "model" not in exclude:
+            content = (path / "model").read_bytes()
+            verify(checksum(content), checksums.get("model"), path / "model")
+            try:
+                self.model.from_bytes(content)
+            except Exception as error:
+                cause = f"this file is damaged, or is not of the configured model: {error}"
+                raise InputError(path / "model", cause) from error
+        super().from_disk(path, exclude=[*exclude, "cfg", "model"])
+        verify_vectors(self.vocab.vectors, checksums.get("vectors"), path.parent)
+        if (probe := saved.pop("probe", None)) and self._watch:
+            self._watch.check_probe(self.name, probe)
+        # A setting changed on the component is saved with it, unless the config has changed since,
+        # as it has under spacy.load(config=...).
+        configured, before = (
+            self.cfg["configured"],
+            FORMAT_1_SETTINGS | saved.get("configured", {}),
+        )
+        changed = {k: v for k, v in configured.items() if has_changed(v, before.get(k))}
+        self.cfg.update(saved | (changed if saved else {}), configured=configured)
+        n_tags = shim_of(self.model.get_ref("head")).shape.get("n_tags")
+        if saved and "model" not in exclude and n_tags not in (None, self._count_tags()):
+            raise InputError(path / "cfg", "this file is damaged: its types are not the model's")
+        return self
+
+    def _count_tags(self) -> int:
+        return tags.count_tags(len(self.labels))
+
+    def _setting(self, name: str) -> Any:
+        return self.cfg[name] if name in self.cfg else FORMAT_1_SETTINGS[name]
 
 
 def migrated(cfg: Any, where: object) -> dict[str, Any]:

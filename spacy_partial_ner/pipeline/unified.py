@@ -1,6 +1,5 @@
 """`unified_ner`: one CRF over every type, trained on partly annotated documents."""
 
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ from spacy.training import Example, validate_examples, validate_get_examples
 from spacy.vocab import Vocab
 from thinc.api import Model, Optimizer, set_dropout_rate, to_numpy
 
-from ..annotation import DECLARATION, set_scored_spans, types_of
+from ..annotation import set_scored_spans, types_of
 from ..crf.decoding import Entity
 from ..ml.models import Scores, divide_types, listeners, resize_tagger
 from . import choosing, windows
@@ -20,7 +19,7 @@ from .component import DEFAULT_CONFIG, FACTORY_META, CRFComponent, check_label
 from .loss.incomplete import Progress
 from .loss.objective import Objective, rehearsal_loss
 from .loss.selection import RULES
-from .loss.supervision import Supervisor
+from .loss.supervision import Supervisor, check_declared
 from .subtypes import SUBTYPES, Children, Subtypes
 
 # `spans_key` gets the spans likelier than this.
@@ -191,7 +190,7 @@ class UnifiedNER(CRFComponent):
         """The summed loss, and its gradients by the emissions and by the transitions."""
         examples = list(examples)
         validate_examples(examples, "UnifiedNER.get_loss")
-        self._check_declarations(examples)
+        self._saw_declared = check_declared(examples, self._saw_declared)
         progress = self._progress = self._progress or Progress()
         settings = self.cfg["bag_size"], self.cfg["selection"], progress.is_trusted
         result = Objective(self.supervisor, *settings)(examples, *map(to_numpy, scores))
@@ -258,25 +257,6 @@ class UnifiedNER(CRFComponent):
                     own = windows.in_core(window, found)
                     spans[window.doc_index] += [s for s in own if s.start >= window.core_start]
         return list(map(chooser, texts, windows.join_all(len(texts), paths), spans))
-
-    def _check_declarations(self, examples: list[Example]) -> None:
-        seen = {DECLARATION in example.reference.spans for example in examples if len(example)}
-        is_first = self._saw_declared is None
-        if len(seen if is_first else seen | {self._saw_declared}) > 1:
-            raise ValueError(
-                "Some training examples declare their annotated types and some do not. "
-                "spacy.Corpus.v1 drops declarations when max_length or gold_preproc is set: "
-                "read with spacy_partial_ner.Corpus.v1, or call declare() on every reference doc."
-            )
-        if seen:
-            (self._saw_declared,) = seen
-        if is_first and seen == {False}:
-            warnings.warn(
-                "No training example declares its annotated types, so all count as fully "
-                "annotated. If they are not, call spacy_partial_ner.declare() on each reference "
-                "doc, or read them with spacy_partial_ner.Corpus.v1.",
-                stacklevel=2,
-            )
 
 
 @Language.factory(

@@ -1,6 +1,7 @@
 """What a batch of examples says about each token, as a weight on each of its tags."""
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +11,7 @@ import numpy as np
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from ...annotation import REJECTED, annotated_types, corpus_name, marked_shares
+from ...annotation import DECLARATION, REJECTED, annotated_types, corpus_name, marked_shares
 from ...crf import tags
 from ..subtypes import Subtypes
 from .alignment import Alignment
@@ -130,3 +131,22 @@ class Supervisor:
 
 def _log(weight: float) -> float:
     return math.log(weight) if weight else -math.inf
+
+
+def check_declared(examples: Sequence[Example], before: bool | None) -> bool | None:
+    """Whether the examples declare their types, which all must do alike, and as those `before`."""
+    seen = {DECLARATION in example.reference.spans for example in examples if len(example)}
+    if len(seen | {before} - {None}) > 1:
+        raise ValueError(
+            "Some training examples declare their annotated types and some do not. "
+            "spacy.Corpus.v1 drops declarations when max_length or gold_preproc is set: "
+            "read with spacy_partial_ner.Corpus.v1, or call declare() on every reference doc."
+        )
+    if before is None and seen == {False}:
+        warnings.warn(
+            "No training example declares its annotated types, so all count as fully "
+            "annotated. If they are not, call spacy_partial_ner.declare() on each reference "
+            "doc, or read them with spacy_partial_ner.Corpus.v1.",
+            stacklevel=2,
+        )
+    return seen.pop() if seen else before
