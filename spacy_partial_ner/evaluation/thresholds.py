@@ -104,38 +104,53 @@ def tune(
     None leaves a choice to the data, if there is enough. Returns whether anything was set.
     """
     pipe, complete = our_component(nlp), [doc for doc in references if not marked_shares(doc)]
-    mentions = sum(len(doc.ents) for doc in complete)
-    if len(complete) < len(references) and mentions < MIN_MENTIONS:
-        # Such data favours whatever finds the marked mentions alone, so it cannot choose.
-        pipe.context = context is not False
-        if thresholds is not False:
-            pipe.threshold = _FOR_INCOMPLETE_DATA[max(pipe.shares.values(), default=0) > _BY_HEART]
-        return _announce(pipe)
-    if mentions < MIN_MENTIONS and None in (thresholds, context):
+    if thresholds is False and context is not None:
+        is_changed, pipe.context = pipe.context != context, context
+        return is_changed
+    if (mentions := _count(complete)) < MIN_MENTIONS and len(complete) < len(references):
+        _tune_on_incomplete(nlp, references, thresholds, context)
+    elif mentions < MIN_MENTIONS and None in (thresholds, context):
         logger.info(
             f"The dev data has {mentions} mentions, and choosing thresholds and context takes "
             f"{MIN_MENTIONS}. --tune-thresholds and --context ask for them all the same."
         )
-        thresholds, context = bool(thresholds), pipe.context if context is None else context
-    if thresholds is False and context is not None:
-        is_changed, pipe.context = pipe.context != context, context
-        return is_changed
-    sweeps = {each: ThresholdSweep() for each in ((False, True) if context is None else (context,))}
-    for each, sweep in sweeps.items():
-        sweep.add(nlp, complete, each)
-    pipe.context = max(sweeps, key=lambda each: sweeps[each].best()[0] + each * _CONTEXT_ALLOWANCE)
-    if thresholds is not False:
-        sweep, roots = (
-            sweeps[pipe.context],
-            sorted({pipe.hierarchy.lineage(k)[-1] for k in pipe.labels}),
-        )
-        pipe.threshold = {
-            k: sweep.best(k if sweep.gold[k] >= MIN_MENTIONS else None)[1] for k in roots
-        }
-    return _announce(pipe)
-
-
-def _announce(pipe: Any) -> bool:
+        return tune(nlp, references, bool(thresholds), pipe.context if context is None else context)
+    else:
+        sweep = _choose_context(nlp, complete, context)
+        roots = sorted({pipe.hierarchy.lineage(label)[-1] for label in pipe.labels})
+        if thresholds is not False:
+            pipe.threshold = {
+                k: sweep.best(k if sweep.gold[k] >= MIN_MENTIONS else None)[1] for k in roots
+            }
     state = "on" if pipe.context else "off"
     logger.info(f"Context: {state}. Thresholds: {pipe.threshold or 'none'}")
     return True
+
+
+def _tune_on_incomplete(
+    nlp: Language, references: Sequence[Doc], thresholds: bool | None, context: bool | None
+) -> None:
+    """Such data favours a threshold that finds the marked mentions alone, so it chooses none."""
+    pipe = our_component(nlp)
+    is_by_heart = max(pipe.shares.values(), default=0) > _BY_HEART
+    if context is None and not is_by_heart and _count(references) >= MIN_MENTIONS:
+        _choose_context(nlp, references, None)
+    else:
+        pipe.context = context is not False
+    if thresholds is not False:
+        pipe.threshold = _FOR_INCOMPLETE_DATA[is_by_heart]
+
+
+def _choose_context(
+    nlp: Language, references: Sequence[Doc], context: bool | None
+) -> ThresholdSweep:
+    pipe = our_component(nlp)
+    sweeps = {each: ThresholdSweep() for each in ((False, True) if context is None else (context,))}
+    for each, sweep in sweeps.items():
+        sweep.add(nlp, references, each)
+    pipe.context = max(sweeps, key=lambda each: sweeps[each].best()[0] + each * _CONTEXT_ALLOWANCE)
+    return sweeps[pipe.context]
+
+
+def _count(docs: Iterable[Doc]) -> int:
+    return sum(len(doc.ents) for doc in docs)
