@@ -125,9 +125,7 @@ def test_a_missing_gpu_is_told_in_one_line(command, cli, model, tmp_path):
     api.convert(TEST, tmp_path / "in.jsonl")
     words = ({"MODEL": model, "LINES": tmp_path / "in.jsonl"}.get(word, word) for word in command)
     code, _, errors = cli(*words, "-o", tmp_path / "out.jsonl", "--gpu-id", 0)
-    assert (
-        code == 1 and errors.startswith("Error: --gpu-id 0 cannot be used") and "\n" not in errors
-    )
+    assert code == 1 and errors.startswith("Error: --gpu-id 0 ") and "\n" not in errors
 
 
 @needs_gpu

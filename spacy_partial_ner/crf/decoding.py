@@ -32,53 +32,63 @@ class Lattice:
         path = chain.viterbi(self.scores, self.moves, self.lengths)
         role = tags.roles(path)
         (first,), (last,) = ((role == BEGIN) | (role == UNIT)).nonzero(), (role >= LAST).nonzero()
-        return self._entities(first, last, tags.type_indices(path[first]), -1.0)
+        if not len(first):
+            return self._by_sequence([])
+        kind = tags.type_indices(path[first])
+        span, offset = chain.positions(last - first)
+        token = first[span] + offset + 1
+        goes_on, ends = self._next_tag(token, kind[span], np.where(offset, INSIDE, BEGIN))
+        chances = self._posterior.marginals[first, path[first]]
+        np.multiply.at(chances, span, np.where(token == last[span], ends, goes_on))
+        return self._by_sequence([first, last, kind, chances])
 
     def likely(self, floor: float) -> list[list[Entity]]:
-        """For each sequence, all spans likelier than `floor`. They may overlap."""
-        # A span is no likelier than any of its tags, so only runs of likely tags need a look.
-        likely = tags.by_type(self._posterior.marginals > floor)
-        token, kind = likely[:, :, UNIT - 1].nonzero()
-        found = [(token, token, kind)]
-        token, kind = likely[:, :, BEGIN - 1].nonzero()
-        first = token
+        """For each sequence, all spans likelier than `floor`. They may overlap.
+
+        Spans grow a token at a time while they stay likely, so at most 1 / floor cover any token.
+        """
+        marginals = tags.by_type(self._posterior.marginals)
+        token, kind = (marginals[:, :, UNIT - 1] > floor).nonzero()
+        found = [(token, token, kind, marginals[token, kind, UNIT - 1])]
+        first, kind = (marginals[:, :, BEGIN - 1] > floor).nonzero()
+        token, chances, previous = first + 1, marginals[first, kind, BEGIN - 1], BEGIN
         while len(first):
-            token = token + 1
-            ends, goes_on = likely[token, kind, LAST - 1], likely[token, kind, INSIDE - 1]
-            found.append((first[ends], token[ends], kind[ends]))
-            first, token, kind = first[goes_on], token[goes_on], kind[goes_on]
-        first, last, kind = map(np.concatenate, zip(*found))
-        return self._entities(first, last, kind, floor)
+            longer, whole = chances * self._next_tag(token, kind, previous)
+            ends, goes_on = whole > floor, longer > floor
+            found.append((first[ends], token[ends], kind[ends], whole[ends]))
+            first, token, kind, chances = (
+                each[goes_on] for each in (first, token + 1, kind, longer)
+            )
+            previous = INSIDE
+        return self._by_sequence(list(map(np.concatenate, zip(*found))))
 
     @cached_property
     def _posterior(self) -> chain.Posterior:
         cutoff = _HOPELESS if len(self.labels) > EXACT_TYPES else 0.0
         return chain.posterior(self.scores, self.moves, self.lengths, counting=False, cutoff=cutoff)
 
-    def _entities(self, first: Array, last: Array, kind: Array, floor: float) -> list[list[Entity]]:
-        found: list[list[Entity]] = [[] for _ in range(len(self.lengths))]
-        if len(first):
-            rows, offsets = chain.positions(self.lengths)
-            chances = self._probabilities(first, last, kind)
-            columns = rows[first], offsets[first], offsets[last] + 1, kind, chances
-            for row, start, end, index, chance in zip(*(column.tolist() for column in columns)):
-                if chance > floor:
-                    found[row].append(Entity(start, end, self.labels[index], chance))
-        return found
+    def _next_tag(self, token: Array, kind: Array, previous: Array | int) -> Array:
+        """[2, spans]: the chances of I and of L at `token`, after the role `previous` of `kind`.
 
-    def _probabilities(self, first: Array, last: Array, kind: Array) -> Array:
-        """The marginal of a span's first tag, times the chance of each later tag given the last."""
+        A span's probability is the marginal of its first tag, times these for each later one.
+        """
         posterior, base = self._posterior, kind * TAGS_PER_TYPE
-        opening = posterior.marginals[first, base + np.where(first == last, UNIT, BEGIN)]
-        span, offset = chain.positions(last - first)
-        token, base = first[span] + offset + 1, base[span]
-        previous, choices = base + np.where(offset, INSIDE, BEGIN), base + [[INSIDE], [LAST]]
+        choices = base + np.array([[INSIDE], [LAST]])
         ahead = posterior.ahead[token, choices]
         with np.errstate(divide="ignore", invalid="ignore"):
             ahead = ahead if posterior.ahead_is_log else np.log(ahead)
-            goes_on, ends = ahead + self.moves.scores[previous, choices]
-            steps = np.where(token == last[span], ends, goes_on) - np.logaddexp(goes_on, ends)
-        return np.fmax(opening * np.exp(np.bincount(span, steps, len(first))), 0).clip(max=1.0)
+            ahead += self.moves.scores[base + previous, choices]
+            return np.fmax(np.exp(ahead - np.logaddexp(*ahead)), 0)
+
+    def _by_sequence(self, columns: list[Array]) -> list[list[Entity]]:
+        """From spans' first and last tokens, types and probabilities."""
+        found: list[list[Entity]] = [[] for _ in range(len(self.lengths))]
+        if columns:
+            (first, last, kind, chances), (rows, offsets) = columns, chain.positions(self.lengths)
+            columns = [rows[first], offsets[first], offsets[last] + 1, kind, chances.clip(max=1.0)]
+            for row, start, end, index, chance in zip(*(column.tolist() for column in columns)):
+                found[row].append(Entity(start, end, self.labels[index], chance))
+        return found
 
 
 def without_overlaps(entities: Iterable[Entity]) -> list[Entity]:

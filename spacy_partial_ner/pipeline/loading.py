@@ -87,7 +87,9 @@ def _file_in_hand(error: Exception, folder: Path) -> Path:
         paths += [value for value in held.values() if isinstance(value, Path)]
         if frame.f_code is spacy.util.from_disk.__code__:
             paths.append(held["path"] / held["key"])
-    return max((path for path in paths if path.is_relative_to(folder)), key=lambda p: len(p.parts))
+    return max(
+        (path for path in paths[::-1] if path.is_relative_to(folder)), key=lambda p: len(p.parts)
+    )
 
 
 def saved_path(model: Pipeline) -> Path | None:

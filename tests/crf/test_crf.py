@@ -207,3 +207,9 @@ def test_divergence_equals_enumeration():
 def test_other_discounts_are_refused(m, m_prime):
     with pytest.raises(ValueError, match="gold_discount <= partition_discount"):
         component(gold_discount=m, partition_discount=m_prime)
+
+
+def test_a_model_that_knows_nothing_gives_a_bounded_number_of_spans():
+    lattice = Lattice(np.zeros((2000, 9)), Moves(np.zeros((9, 9))), np.array([2000]), LABELS)
+    (spans,) = lattice.likely(0.001)
+    assert 2000 < len(spans) < 20 * 2000 and max(span.end - span.start for span in spans) < 10
