@@ -19,7 +19,7 @@ vars:
   # A pipeline with word vectors, by name or folder.
   vectors: ""
   gpu_id: -1
-  encoder: "sentence-transformers/all-MiniLM-L6-v2"
+  encoder: "google-bert/bert-base-uncased"
   # The pipeline that add-type extends.
   stock: "en_core_web_sm"
   # The paper's grid is 0,0.2,0.4,0.6,0.8,1.
@@ -268,7 +268,7 @@ commands:
     outputs: ["${vars.models}/transformer/model-best"]
 
   - name: train-best
-    help: "Train a BiLSTM, and join it with the transformer (biomed needs the floret extra)"
+    help: "Train a BiLSTM, and join it with the transformer"
     script:
       - >-
         python -m spacy_partial_ner train @${vars.options}/corpora.args
