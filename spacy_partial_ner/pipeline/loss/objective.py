@@ -39,7 +39,7 @@ class Objective:
         """The summed loss. `emissions` may have rows for white space, which are not read."""
         biases, moves = self.supervisor(examples), Moves(transitions)
         read = ~biases.is_space if len(emissions) > len(biases.gold) else slice(None)
-        partition, is_known = biases.partition + emissions[read], biases.gold.any(1)
+        partition, is_known = biases.partition + emissions[read], np.any(biases.gold, axis=1)
         if self.trusts_beliefs:
             trust_beliefs(biases.gold, partition, moves, biases.lengths)
         gold = biases.gold + emissions[read]
