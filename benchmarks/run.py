@@ -88,9 +88,7 @@ def publish(tables: dict[str, Table]) -> None:
     page = PAGE.read_text("utf-8")
     for part, result in results.items():
         header, *rows = result["rows"]
-        text = "".join(
-            f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows)
-        )
+        text = "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
         block = re.compile(f"(?<=<!-- {part} -->\n).*?(?=<!-- end -->)", re.DOTALL)
         page = block.sub(f"\n{text}\n<sub>{result['hardware']}.</sub>\n\n", page, count=1)
     write_text(PAGE, page)

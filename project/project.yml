@@ -571,9 +571,9 @@ commands:
     script:
       - >-
         python -m spacy_partial_ner tag "${vars.stock}" ${vars.studies}/news/test.conll
-        -o ${vars.models}/stock/agreement.jsonl
+        -o ${vars.models}/stock/agreement.spacy
     deps: ["${vars.studies}/news"]
-    outputs: ["${vars.models}/stock/agreement.jsonl"]
+    outputs: ["${vars.models}/stock/agreement.spacy"]
 
   - name: extend-stock
     help: "Add diseases to it, beside its own `ner`"
@@ -583,11 +583,11 @@ commands:
         --dev ${vars.studies}/disease/dev.spacy ${vars.gpu} -o ${vars.models}/stock/extended
       - >-
         python scripts/score.py ${vars.metrics}/stock/extended.json ${vars.models}/stock/extended
-        ${vars.studies}/diseases/home-test.spacy ${vars.models}/stock/agreement.jsonl ${vars.gpu}
+        ${vars.studies}/diseases/home-test.spacy ${vars.models}/stock/agreement.spacy ${vars.gpu}
     deps:
       - ${vars.studies}/disease
       - ${vars.studies}/diseases/home-test.spacy
-      - ${vars.models}/stock/agreement.jsonl
+      - ${vars.models}/stock/agreement.spacy
     outputs: ["${vars.models}/stock/extended/model-best", "${vars.metrics}/stock/extended.json"]
 
   - name: absorb-stock
@@ -599,12 +599,12 @@ commands:
         ${vars.gpu} -o ${vars.models}/stock/absorbed
       - >-
         python scripts/score.py ${vars.metrics}/stock/absorbed.json ${vars.models}/stock/absorbed
-        ${vars.studies}/diseases/home-test.spacy ${vars.models}/stock/agreement.jsonl ${vars.gpu}
+        ${vars.studies}/diseases/home-test.spacy ${vars.models}/stock/agreement.spacy ${vars.gpu}
     deps:
       - ${vars.studies}/disease
       - ${vars.studies}/news
       - ${vars.studies}/diseases/home-test.spacy
-      - ${vars.models}/stock/agreement.jsonl
+      - ${vars.models}/stock/agreement.spacy
     outputs: ["${vars.models}/stock/absorbed/model-best", "${vars.metrics}/stock/absorbed.json"]
 
   - name: train-alone

@@ -53,7 +53,8 @@ def vectors_for(name: str, docs: Iterable[Doc], folder: Path) -> str | None:
     """A pipeline with only the rows that these words use, which loads in no time for each run."""
     if not name:
         return None
-    source, small = spacy.load(name, exclude=spacy.info(name)["components"]), spacy.blank("en")
+    about: Any = spacy.info(name)
+    source, small = spacy.load(name, exclude=about["components"]), spacy.blank("en")
     tokenizer = training_tokenizer(small)
     words = {token.text for doc in docs for token in tokenizer(doc.text)}
     forms = {form for word in words for form in (word, word.lower(), word.title(), word.upper())}
@@ -77,7 +78,7 @@ def fit(training: Corpus, dev: Corpus, vectors: str | None, steps: int, seed: in
 
 def at_random(order: Sequence[int], pool: list[Doc], budget: int) -> list[int]:
     totals = np.cumsum([len(pool[index]) for index in order])
-    return list(order[: totals.searchsorted(budget, side="right")])
+    return list(order[: int(totals.searchsorted(budget, side="right"))])
 
 
 def suggested(nlp: Language, pool: list[Doc], labelled: list[int], budget: int) -> list[int]:
@@ -166,7 +167,7 @@ def measure_review(arguments: argparse.Namespace) -> dict[str, Any]:
     right = read(arguments.corrected) if arguments.corrected else given
     given = given if arguments.corrected else with_planted_errors(given)
     pairs = list(zip(sentences_of(given), sentences_of(right), strict=True))
-    tags = ["ENT_IOB", "ENT_TYPE"]
+    tags: Any = ["ENT_IOB", "ENT_TYPE"]
     wrong = {
         i
         for i, (a, b) in enumerate(pairs)

@@ -78,10 +78,14 @@ class Corpus:
 def blank(lang: str) -> "Language":
     import spacy
 
+    from ..pipeline.tokenizer import keep_linear
+
     try:
-        return spacy.blank(lang)
+        nlp = spacy.blank(lang)
     except ImportError as error:
         raise ValueError(f"Cannot load the language {lang!r}: {error}") from None
+    keep_linear(nlp.tokenizer)
+    return nlp
 
 
 @dataclass

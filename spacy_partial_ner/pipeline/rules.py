@@ -18,7 +18,7 @@ from spacy.util import registry
 
 from ..crf.decoding import Entity
 from .subtypes import SUBTYPES, Subtypes
-from .tokenizer import has_segmenter, word_pattern
+from .tokenizer import has_segmenter, keep_linear, word_pattern
 from .windows import Words
 
 # A shorter name matches only as it is written or with a capital first: `US` is not `us`.
@@ -43,8 +43,8 @@ class RuleNER:
         self.name, self.vocab = name, nlp.vocab
         self.segmenter = nlp.tokenizer if has_segmenter(nlp) else None
         # Token patterns are written for spaCy's usual tokens, whichever the pipeline has.
-        self.usual: Tokenizer = self.segmenter or registry.tokenizers.get("spacy.Tokenizer.v1")()(
-            nlp
+        self.usual: Tokenizer = self.segmenter or keep_linear(
+            registry.tokenizers.get("spacy.Tokenizer.v1")()(nlp)
         )
         self.names: dict[str, list[str]] = {}
         self.patterns: list[dict[str, Any]] = []

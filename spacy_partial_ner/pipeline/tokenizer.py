@@ -28,6 +28,14 @@ def training_tokenizer(nlp: Language) -> Any:
     return nlp.tokenizer if has_segmenter(nlp) else _tokenizer(nlp)
 
 
+def keep_linear(tokenizer: Any) -> Any:
+    """Have a spaCy tokenizer of our own making keep a word whole if it holds a long run of
+    punctuation. It would peel that off a mark at a time, in quadratic time."""
+    if isinstance(tokenizer, Tokenizer) and tokenizer.token_match is None:
+        tokenizer.token_match = re.compile(r".*?[\W_]{50}").match
+    return tokenizer
+
+
 @cache
 def word_pattern() -> re.Pattern:
     """Finds the tokenizer's tokens, white space aside, without adding them to a vocab."""

@@ -116,12 +116,14 @@ def plan(config: Config, lengths: Mapping[str, list[int]], options: TrainOptions
     batcher = settings["batcher"]
     sizes = {name: max(sum(docs), 1) for name, docs in lengths.items()}
     weights = {name: options.weights.get(name, 1.0) for name in sizes}
-    if options.balance:
+    # The few examples of subtypes would otherwise be lost among those of their parent.
+    balance = options.balance or bool(options.subtypes) and not options.weights
+    if balance:
         scale = sum(sizes.values()) / sum(size**0.5 for size in sizes.values())
         weights = {n: round(w * scale / sizes[n] ** 0.5, 3) for n, w in weights.items()}
     if not any(weights.values()) or not all(0 <= w < math.inf for w in weights.values()):
         raise ValueError(f"Weights are numbers from 0 up, and not all 0; got {weights}")
-    if options.weights or options.balance:
+    if options.weights or balance:
         batcher["weights"] = {weight_key(name): weight for name, weight in weights.items()}
     if "training.max_steps" not in overrides:
         if batcher.get("sentences"):

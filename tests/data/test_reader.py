@@ -12,6 +12,7 @@ from spacy.tokens import Doc, DocBin, Span
 from spacy_partial_ner import annotated_types, declare
 from spacy_partial_ner.annotation import corpus_name
 from spacy_partial_ner.data.batching import create_batcher
+from spacy_partial_ner.data.corpus import blank
 from spacy_partial_ner.data.reader import create_reader
 from spacy_partial_ner.data.splitting import split
 from spacy_partial_ner.pipeline.scoring import score_entities
@@ -100,3 +101,8 @@ def test_scorer_equals_spacys_on_full_annotation():
     ours = score_entities(pairs)
     assert ours["ents_f"] > 0
     assert {key: ours[key] for key in get_ner_prf(pairs)} == get_ner_prf(pairs)
+
+
+def test_a_long_run_of_punctuation_is_not_peeled_a_mark_at_a_time():
+    rule = "=" * 4000
+    assert [token.text for token in blank("en")(f"(zinc) {rule}")] == ["(", "zinc", ")", rule]
