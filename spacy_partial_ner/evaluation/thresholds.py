@@ -116,7 +116,12 @@ def tune(
         )
         return tune(nlp, references, bool(thresholds), pipe.context if context is None else context)
     else:
-        sweep = _choose_context(nlp, complete, context)
+        choices = (False, True) if context is None else (context,)
+        sweeps = {each: _swept(nlp, complete, each) for each in choices}
+        pipe.context = max(
+            choices, key=lambda each: sweeps[each].best()[0] + each * _CONTEXT_ALLOWANCE
+        )
+        sweep = sweeps[pipe.context]
         roots = sorted({pipe.hierarchy.lineage(label)[-1] for label in pipe.labels})
         if thresholds is not False:
             pipe.threshold = {
@@ -133,23 +138,19 @@ def _tune_on_incomplete(
     """Such data favours a threshold that finds the marked mentions alone, so it chooses none."""
     pipe = our_component(nlp)
     is_by_heart = max(pipe.shares.values(), default=0) > _BY_HEART
+    threshold, pipe.context = _FOR_INCOMPLETE_DATA[is_by_heart], context is not False
     if context is None and not is_by_heart and _count(references) >= MIN_MENTIONS:
-        _choose_context(nlp, references, None)
-    else:
-        pipe.context = context is not False
+        without, within = (_swept(nlp, references, each).scores() for each in (False, True))
+        place = THRESHOLDS.index(threshold)
+        pipe.context = within[place].fscore >= without[place].fscore
     if thresholds is not False:
-        pipe.threshold = _FOR_INCOMPLETE_DATA[is_by_heart]
+        pipe.threshold = threshold
 
 
-def _choose_context(
-    nlp: Language, references: Sequence[Doc], context: bool | None
-) -> ThresholdSweep:
-    pipe = our_component(nlp)
-    sweeps = {each: ThresholdSweep() for each in ((False, True) if context is None else (context,))}
-    for each, sweep in sweeps.items():
-        sweep.add(nlp, references, each)
-    pipe.context = max(sweeps, key=lambda each: sweeps[each].best()[0] + each * _CONTEXT_ALLOWANCE)
-    return sweeps[pipe.context]
+def _swept(nlp: Language, references: Sequence[Doc], context: bool) -> ThresholdSweep:
+    sweep = ThresholdSweep()
+    sweep.add(nlp, references, context)
+    return sweep
 
 
 def _count(docs: Iterable[Doc]) -> int:

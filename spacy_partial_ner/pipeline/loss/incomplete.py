@@ -11,7 +11,9 @@ FIRST_GUESS = 0.1
 _LIMITS = 0.005, 0.95
 # The first steps only teach the network what a mention is. Older counts then fade, step by step.
 _STEPS_TO_ESTIMATE, _STEPS_TO_TRUST, _MEMORY = 100, 150, 0.98
-_BELIEVED = 0.5
+# A mention is believed in above this probability plus the share, or above a half. Where very few
+# are marked, the model never gets as sure of the others.
+_BELIEVED = 0.25
 
 
 class Progress:
@@ -46,4 +48,5 @@ def trust_beliefs(gold: Array, partition: Array, moves: tags.Moves, lengths: Arr
     if is_charged.any():
         marginals = chain.posterior(partition, moves, lengths, counting=False).marginals
         beliefs = (tags.by_type(marginals).sum(2) * is_charged).sum(1, keepdims=True)
-        biases[is_charged & (beliefs > _BELIEVED)] = 0
+        shares = -np.expm1(biases[:, :, 0])
+        biases[is_charged & (beliefs > np.minimum(_BELIEVED + shares, 0.5))] = 0
