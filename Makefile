@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
+EXTRAS := dev,floret,parquet,transformers,ray
 
 .PHONY: demo test test-lowest lint benchmark
 
@@ -16,12 +17,12 @@ lint: .venv/installed-dev
 	"$(BIN)/lint-imports" --no-logo
 	"$(BIN)/mypy" spacy_partial_ner project/scripts benchmarks
 
-# The declared floors, each at its lowest. torch is left to constraints.txt, for its CPU build.
+# Every floor that setup.cfg declares. That torch is a CUDA build of several GB.
 test-lowest:
 	$(PYTHON) -m venv --clear .venv-lowest
-	sed -n '/^install_requires/,/^$$/s/^ *\(.*\)>=\([0-9.]*\).*/\1==\2/p' setup.cfg | grep -v '^torch' > .venv-lowest/pins.txt
-	.venv-lowest/bin/pip install -q -c constraints.txt -c .venv-lowest/pins.txt -e ".[dev,floret,parquet,transformers,ray]"
-	.venv-lowest/bin/python -m pytest -q -n 2
+	grep -oE '[a-z0-9-]+>=[0-9.]+' setup.cfg | sed 's/>=/==/' > .venv-lowest/floors.txt
+	.venv-lowest/bin/pip install -q -c .venv-lowest/floors.txt -e ".[$(EXTRAS)]"
+	OMP_NUM_THREADS=1 .venv-lowest/bin/python -m pytest -q -n 2 --dist worksteal
 
 benchmark: .venv/installed-dev
 	"$(BIN)/python" benchmarks/run.py
@@ -32,5 +33,5 @@ benchmark: .venv/installed-dev
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	"$(BIN)/pip" install -q -c constraints.txt -e ".[dev,floret,parquet,transformers,ray]"
+	"$(BIN)/pip" install -q -c constraints.txt -e ".[$(EXTRAS)]"
 	touch $@

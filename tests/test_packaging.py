@@ -6,7 +6,7 @@ import sys
 from helpers import ROOT, SAMPLE, read_jsonl
 
 
-def test_the_wheel_trains_and_tags_outside_the_checkout(tmp_path):
+def test_the_wheel_trains_merges_and_tags_outside_the_checkout(tmp_path):
     def python(*arguments):
         environment = {**os.environ, "PYTHONPATH": str(tmp_path / "site")}
         subprocess.run(
@@ -23,8 +23,9 @@ from spacy_partial_ner import api, configs
 assert all({str(tmp_path / "site")!r} in module.__file__ for module in (api, configs))
 options = api.TrainOptions(preset="fast", overrides={{"training.max_steps": 2}})
 api.train([{str(SAMPLE / "gene")!r}], "model", options=options)
+api.merge(["model", {str(ROOT / "tests/released/1/fast")!r}], "merged")
 for output in ("out.jsonl", "out.html"):
-    api.tag("model", {str(SAMPLE / "test.tsv")!r}, output)
+    api.tag("merged", {str(SAMPLE / "test.tsv")!r}, output)
 """,
     )
     assert len(read_jsonl(tmp_path / "out.jsonl")) == 50
