@@ -49,7 +49,7 @@ def in_context(spans: Sequence[Entity], words: Sequence[str], taken: Iterable[in
             followed.add(name)
             meaning = _long_form_chances(chances, long)
             for place in occurrences.get(name, ()):
-                chances[place] = _mixed(chances[place], meaning, _FOLLOWS)
+                chances[place] = _mixed(_retyped(chances[place], meaning), meaning, _FOLLOWS)
     return [Entity(*place, *pair) for place, own in chances.items() for pair in own.items()]
 
 
@@ -125,6 +125,12 @@ def _pool(chances: Chances, places: list[Place]) -> None:
     pooled = {label: value / scale for label, value in pooled.items()}
     for place in places:
         chances[place] = _mixed(chances[place], pooled, _POOLED)
+
+
+def _retyped(own: dict[str, float], long: dict[str, float]) -> dict[str, float]:
+    """As far as the long form is a mention, an abbreviation that is one has its type."""
+    total, doubt = sum(own.values()), 1 - sum(long.values())
+    return {k: doubt * own.get(k, 0) + total * long.get(k, 0) for k in own | long}
 
 
 def _mixed(own: dict[str, float], other: dict[str, float], share: float) -> dict[str, float]:

@@ -40,9 +40,9 @@ def test_a_name_inside_a_longer_entity_or_an_upstream_one_is_left_alone():
 
 
 def test_an_abbreviation_follows_its_long_form():
-    spans = (0, 1, "Chemical", 0.98), (2, 3, "Gene", 0.6), (6, 7, "Gene", 0.7)
+    spans = (0, 1, "Chemical", 0.98), (2, 3, "Gene", 0.99), (6, 7, "Gene", 0.99)
     found = chances("tamoxifen ( TAM ) helps : TAM", *spans)
-    assert all(found[i, i + 1, "Chemical"] > found[i, i + 1, "Gene"] for i in (2, 6))
+    assert all(found[i, i + 1, "Chemical"] > 0.9 for i in (2, 6))
     assert chances("body mass ( BM )", (3, 4, "Gene", 0.6))[3, 4, "Gene"] < 0.4
 
 
