@@ -15,7 +15,7 @@ def test_format_1_opens_whole_and_its_program_runs():
     subprocess.run([sys.executable, RELEASED / "check.py"], cwd=ROOT, check=True)
 
 
-@pytest.mark.parametrize("version", ["1"])
+@pytest.mark.parametrize("version", ["1", "2"])
 @pytest.mark.parametrize("name", ["unified", "multitask"])
 def test_a_saved_component_predicts_as_it_did(version, name):
     folder = RELEASED / "components" / version

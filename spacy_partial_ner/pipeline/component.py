@@ -23,6 +23,7 @@ from ..ml.devices import running_on
 from ..ml.models import BATCH_TOKENS, WORDS_ONLY, Scores, listeners
 from ..ml.shim import shim_of, stop_leaks
 from . import windows
+from .choosing import Chooser, Prediction
 from .loss.alignment import MISSING, OUTSIDE
 from .saving import FORMAT_VERSION, SavedComponent
 from .sourcing import TokenizerWatch
@@ -38,6 +39,7 @@ DEFAULT_CONFIG = {
     },
     "scorer": {"@scorers": "spacy_partial_ner.Scorer.v1"},
     "active_labels": None,
+    "context": False,
 }
 FACTORY_META: dict[str, Any] = {
     "assigns": ["doc.ents", "token.ent_iob", "token.ent_type"],
@@ -84,6 +86,15 @@ class CRFComponent(SavedComponent):
         if self.labels:
             self._check_known("active_labels", chosen or ())
         self.cfg["active_labels"] = chosen
+
+    @property
+    def context(self) -> bool:
+        """Whether a span's probability draws on the rest of its document."""
+        return self._setting("context")
+
+    @context.setter
+    def context(self, value: bool) -> None:
+        self.cfg["context"] = bool(value)
 
     @property
     def known_types(self) -> set[str]:
@@ -167,6 +178,24 @@ class CRFComponent(SavedComponent):
         if self._watch and found and found[0].doc.vocab is not self.vocab:
             self._watch.check_docs(self.name, (words.doc for words in found))
         return found
+
+    def _choose(self, docs: Iterable[Doc], chooser: Chooser) -> list[Prediction]:
+        """Decode each window, and have `chooser` make each doc's entities of what was found."""
+        texts, paths = self._read(docs), dict[Window, list[Entity]]()
+        spans: list[list[Entity]] = [[] for _ in texts]
+        for batch in self._batches(texts, windows.cut(texts, self.context)):
+            taggings = self._taggings(batch)
+            if chooser.by_path:
+                paths.update(zip(batch.windows, taggings.best()))
+            if chooser.lowest < 1:
+                for window, found in zip(batch.windows, taggings.likely(chooser.lowest)):
+                    own = windows.in_core(window, found)
+                    spans[window.doc_index] += [s for s in own if s.start >= window.core_start]
+        return list(map(chooser, texts, windows.join_all(len(texts), paths), spans))
+
+    def _taggings(self, batch: Batch) -> Any:
+        """What gives each window's `best()` entities and its `likely(floor)` spans."""
+        return self._lattice(batch, self.labels)
 
     def _batches(self, docs: list[Words], cuts: list[Window]) -> Iterator[Batch]:
         # A listener has its input for whole docs only.

@@ -6,6 +6,7 @@ transitions.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from itertools import chain, compress
 from typing import Any
 
@@ -18,10 +19,11 @@ from thinc.api import Model, to_numpy
 
 from ..annotation import corpus_name, types_of
 from ..crf import tags
-from ..crf.decoding import Entity
+from ..crf.decoding import Entity, Lattice
 from ..ml.models import Scores, resize_tagger
 from . import windows
-from .component import DEFAULT_CONFIG, FACTORY_META, CRFComponent, check_label
+from .choosing import Chooser, Prediction
+from .component import DEFAULT_CONFIG, FACTORY_META, Batch, CRFComponent, check_label
 from .loss.objective import Objective
 from .loss.supervision import Supervisor
 
@@ -36,8 +38,10 @@ class MultitaskNER(CRFComponent):
         scorer: Callable | None = None,
         head: str | None = None,
         active_labels: list[str] | None = None,
+        context: bool = False,
     ):
-        super().__init__(vocab, model, name, scorer, head=head, active_labels=active_labels)
+        settings = {"head": head, "active_labels": active_labels, "context": context}
+        super().__init__(vocab, model, name, scorer, **settings)
         # Pairs, because the order is the layout and JSON objects need not keep theirs.
         self.cfg["heads"] = []
 
@@ -112,22 +116,13 @@ class MultitaskNER(CRFComponent):
             self.add_head(name, types)
         self._initialize_model(get_examples, nlp)
 
-    def predict(self, docs: Iterable[Doc]) -> list[list[Entity]]:
+    def predict(self, docs: Iterable[Doc]) -> list[Prediction]:
         """Each doc's entities, without changing it."""
-        heads, slices, texts = self.label_data, self._slices(), self._read(docs)
         self._check_known("active_labels", self.active_labels or ())
         if self.head is not None:
             self._check_head(self.head)
-        found: dict[windows.Window, list[Entity]] = {}
-        for batch in self._batches(texts, windows.cut(texts)):
-            names = heads if self.head is None else [self.head]
-            opinions = [self._lattice(batch, heads[name], slices[name]).best() for name in names]
-            found.update(zip(batch.windows, (vote(chain(*each)) for each in zip(*opinions))))
-        wanted = self.labels if self.active_labels is None else self.active_labels
-        return [
-            words.in_doc([entity for entity in entities if entity.label in wanted])
-            for words, entities in zip(texts, windows.join_all(len(texts), found))
-        ]
+        settings = self.active_labels, self.hierarchy, self.context
+        return self._choose(docs, Chooser(self.labels, None, *settings, None))
 
     def get_loss(self, examples: Iterable[Example], scores: Scores) -> tuple[float, Any]:
         """The summed loss of each example under its corpus's head, and the gradients."""
@@ -153,6 +148,11 @@ class MultitaskNER(CRFComponent):
             total += loss
         return total, self._gradients(d_emissions, d_transitions)
 
+    def _taggings(self, batch: Batch) -> "Heads":
+        heads, slices = self.label_data, self._slices()
+        names = heads if self.head is None else [self.head]
+        return Heads([self._lattice(batch, heads[name], slices[name]) for name in names])
+
     def _slices(self) -> dict[str, slice]:
         slices, start = {}, 0
         for name, labels in self.cfg["heads"]:
@@ -168,6 +168,21 @@ class MultitaskNER(CRFComponent):
                 f"There is no head for the corpus {name!r}, only {list(self.label_data)}. "
                 "Name each doc's corpus with declare(), and add a new one with add_head()."
             )
+
+
+@dataclass
+class Heads:
+    """Several heads' taggings of the same windows."""
+
+    lattices: list[Lattice]
+
+    def best(self) -> list[list[Entity]]:
+        return [vote(chain(*own)) for own in zip(*(each.best() for each in self.lattices))]
+
+    def likely(self, floor: float) -> list[list[Entity]]:
+        """A span that several heads find has the highest of their probabilities."""
+        views = zip(*(each.likely(floor) for each in self.lattices))
+        return [list({span[:3]: span for span in sorted(chain(*own))}.values()) for own in views]
 
 
 def vote(entities: Iterable[Entity]) -> list[Entity]:
@@ -191,7 +206,14 @@ def make_multitask_ner(
     scorer: Callable | None,
     head: str | None,
     active_labels: list[str] | None,
+    context: bool = False,
 ) -> MultitaskNER:
     return MultitaskNER(
-        nlp.vocab, model, name, scorer=scorer, head=head, active_labels=active_labels
+        nlp.vocab,
+        model,
+        name,
+        scorer=scorer,
+        head=head,
+        active_labels=active_labels,
+        context=context,
     ).belongs_to(nlp)

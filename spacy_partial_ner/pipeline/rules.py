@@ -84,6 +84,8 @@ class RuleNER:
                 )
                 if not agrees and (is_pattern or all(len(rival) < len(span) for rival in rivals)):
                     added.append(span)
+                    if rivals and Span.has_extension("confidence"):
+                        span._.confidence = None
                     beaten.update(rival.start for rival in rivals)
         if added:
             blocked = [doc[t.i : t.i + 1] for t in doc if _is_blocked(t)]

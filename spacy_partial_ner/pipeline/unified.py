@@ -13,7 +13,7 @@ from thinc.api import Model, Optimizer, set_dropout_rate, to_numpy
 from ..annotation import set_scored_spans, types_of
 from ..crf.decoding import Entity
 from ..ml.models import Scores, divide_types, listeners, resize_tagger
-from . import choosing, windows
+from . import choosing
 from .choosing import Chooser, Prediction, Threshold
 from .component import DEFAULT_CONFIG, FACTORY_META, CRFComponent, check_label
 from .loss.incomplete import Progress
@@ -98,15 +98,6 @@ class UnifiedNER(CRFComponent):
         if isinstance(value, Mapping) and self.labels:
             self._check_known("threshold", value)
         self.cfg["threshold"] = value
-
-    @property
-    def context(self) -> bool:
-        """Whether a span's probability draws on the rest of its document."""
-        return self._setting("context")
-
-    @context.setter
-    def context(self, value: bool) -> None:
-        self.cfg["context"] = bool(value)
 
     @property
     def spans_key(self) -> str | None:
@@ -245,18 +236,7 @@ class UnifiedNER(CRFComponent):
             # A config can name any type, since it is read before the labels are.
             self.active_labels, self.threshold = self.active_labels, self.threshold
         settings = self.threshold, self.active_labels, self.hierarchy, self.context
-        chooser, texts = Chooser(self.labels, *settings, floor), self._read(docs)
-        cuts, paths = windows.cut(texts, self.context), dict[windows.Window, list[Entity]]()
-        spans: list[list[Entity]] = [[] for _ in texts]
-        for batch in self._batches(texts, cuts):
-            lattice = self._lattice(batch, self.labels)
-            if chooser.by_path:
-                paths.update(zip(batch.windows, lattice.best()))
-            if chooser.lowest < 1:
-                for window, found in zip(batch.windows, lattice.likely(chooser.lowest)):
-                    own = windows.in_core(window, found)
-                    spans[window.doc_index] += [s for s in own if s.start >= window.core_start]
-        return list(map(chooser, texts, windows.join_all(len(texts), paths), spans))
+        return self._choose(docs, Chooser(self.labels, *settings, floor))
 
 
 @Language.factory(
@@ -268,7 +248,6 @@ class UnifiedNER(CRFComponent):
         "threshold": None,
         "bag_size": 1,
         "selection": "stratified",
-        "context": False,
         "spans_key": None,
         "subtypes": None,
     },

@@ -61,8 +61,10 @@ class Run:
             checks.check_vectors(self.nlp, options)
         else:
             self.nlp = continued(start, config, heads, options)
-        if (options.tune_thresholds or options.context) and not self._is_tunable():
-            raise ValueError("Only unified_ner has thresholds to tune, and context")
+        if options.tune_thresholds and not self._is_tunable():
+            raise ValueError("Only unified_ner has thresholds to tune")
+        if options.context and not our_component(self.nlp):
+            raise ValueError("--context needs a pipeline with unified_ner or multitask_ner")
         if options.compact_vectors:
             check_compactable(self.nlp)
         self.partners = ensembles.load_partners(self.nlp, options.ensemble)
@@ -98,12 +100,7 @@ class Run:
             ensembles.join(nlp, self.partners)
         if options.compact_vectors:
             nlp = with_compact_vectors(nlp)
-        may_choose = preset_of(options).is_tuned and not self.is_leaked
-        thresholds, context = options.tune_thresholds, options.context
-        if self._is_tunable() and not may_choose:
-            thresholds = bool(thresholds)
-            context = our_component(nlp).context if context is None else context
-        is_tuned = self._is_tunable() and tune(nlp, references, thresholds, context)
+        is_tuned = self._tune(nlp, references)
         has_rules = keep_rules(nlp, self.corpora)
         if self.partners or options.compact_vectors or is_tuned or has_rules:
             scores = score_entities(predict(nlp, references))
@@ -114,6 +111,18 @@ class Run:
             "it"
         ]
         return create_before_to_disk_callback(callback)(nlp), scores
+
+    def _tune(self, nlp: Language, references: Sequence[Doc]) -> bool:
+        pipe, thresholds, context = (
+            our_component(nlp),
+            self.options.tune_thresholds,
+            self.options.context,
+        )
+        if pipe is None:
+            return False
+        if self.is_leaked or not (self._is_tunable() and preset_of(self.options).is_tuned):
+            thresholds, context = bool(thresholds), pipe.context if context is None else context
+        return tune(nlp, references, thresholds, context)
 
     def _is_tunable(self) -> bool:
         return hasattr(our_component(self.nlp), "threshold")

@@ -2,7 +2,7 @@ import random
 
 import pytest
 import spacy
-from helpers import SAMPLE, entities, read_jsonl
+from helpers import ROOT, SAMPLE, entities, read_jsonl
 from spacy.tokens import Span
 
 from spacy_partial_ner import api
@@ -130,3 +130,13 @@ def test_spans_key_holds_overlapping_spans_each_with_its_confidence(trained):
         and [(s.start, s.end, s.label_, s._.confidence) for s in group] == expected
     )
     assert group.attrs["scores"] == [span.confidence for span in expected]
+
+
+@pytest.mark.parametrize("name", ["paper", "fast", "ensemble", "multitask"])
+def test_context_can_be_turned_on_for_what_the_first_release_saved(name):
+    plain = spacy.load(ROOT / "tests" / "released" / "1" / name)
+    found = [
+        [entity._.confidence for doc in nlp.pipe(DOCUMENTS) for entity in doc.ents]
+        for nlp in (plain, api.Decoding(context=True).load(plain))
+    ]
+    assert found[1] and found[0] != found[1]
