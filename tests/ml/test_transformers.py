@@ -1,4 +1,4 @@
-"""These download MiniLM and dslim/bert-base-NER from huggingface.co."""
+"""These download MiniLM and dslim/bert-base-NER from the Hugging Face Hub."""
 
 import pytest
 import spacy
