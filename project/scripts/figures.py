@@ -64,7 +64,7 @@ class Figures:
 
     def cell(self, run: str, corpus: str, show: Show = f1) -> str:
         score = self.scores(run).get(corpus)
-        return "" if score is None else f"{show(score)}{self.mark(score)}"
+        return f"{text}{self.mark(score)}" if score and (text := show(score)) else ""
 
     def grid(
         self, corner: str, runs: Mapping[str, str], show: Show = f1, titles: Mapping[str, str] = {}
