@@ -50,6 +50,8 @@ class Bench:
             for docs in (self.documents, training)
         )
         self.folders = folders
+        # Full collections would charge the corpora to whichever model is running.
+        gc.freeze()
 
     def load(self, name: str, n_types: int = 0) -> Language:
         kind = name.split(",")[0]
@@ -94,7 +96,6 @@ class Bench:
             make_example(models[PEER], doc, False) for doc in repeated(self.train, TRAINING_POOL)
         ]
         random.Random(0).shuffle(examples)
-        # Full collections would charge these long-lived objects to whichever model is running.
         gc.freeze()
         training = {name: self._training(nlp, examples) for name, nlp in models.items()}
         rows = [
