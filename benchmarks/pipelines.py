@@ -2,7 +2,7 @@
 
 import gc
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -27,7 +27,7 @@ from spacy_partial_ner.training.options import TrainOptions
 from spacy_partial_ner.training.planning import configure
 
 NER_CONFIG = Path(__file__).parents[1] / "project" / "configs" / "spacy-ner.cfg"
-TAGGING_TOKENS, TRAINING_POOL, TRAINING_SECONDS, ROUNDS = 46_000, 200_000, 5, 3
+TAGGING_TOKENS, TRAINING_POOL, TRAINING_SECONDS, ROUNDS = 46_000, 200_000, 2, 3
 PEER, SHIPPED = "ner, use_blis=False", "ner, as shipped"
 
 
@@ -37,6 +37,12 @@ def repeated(docs: list[Doc], tokens: int) -> Iterator[Doc]:
         tokens -= len(doc)
         if tokens <= 0:
             return
+
+
+def in_turns(measure: Callable[[Language], float], models: dict[str, Language]) -> dict[str, float]:
+    """Each model's median. Taking turns spreads a shared machine's slow spells over all of them."""
+    rounds = [{name: measure(nlp) for name, nlp in models.items()} for _ in range(ROUNDS)]
+    return {name: median(each[name] for each in rounds) for name in models}
 
 
 class Bench:
@@ -89,15 +95,13 @@ class Bench:
         models = {
             name: self.load(name) for name in ("fast", "paper", PEER, *([] if gpu else [SHIPPED]))
         }
-        rounds = [{name: self._tagging(nlp) for name, nlp in models.items()} for _ in range(ROUNDS)]
-        tagging = {name: median(each[name] for each in rounds) for name in models}
-        latency = {name: self._latency(nlp) for name, nlp in models.items()}
+        tagging, latency = in_turns(self._tagging, models), in_turns(self._latency, models)
         examples = [
             make_example(models[PEER], doc, False) for doc in repeated(self.train, TRAINING_POOL)
         ]
         random.Random(0).shuffle(examples)
         gc.freeze()
-        training = {name: self._training(nlp, examples) for name, nlp in models.items()}
+        training = in_turns(partial(self._training, examples=examples), models)
         rows = [
             [
                 "ner" if gpu and name == PEER else name,
