@@ -18,13 +18,13 @@ from spacy.training.initialize import load_vectors_into_model
 from spacy.util import load_model_from_config, registry
 from thinc.api import NumpyOps, get_current_ops, require_gpu, set_current_ops
 
-from spacy_partial_ner.data.corpus import read_corpora
+from spacy_partial_ner.data.corpora import read_corpora
+from spacy_partial_ner.data.pieces import split
 from spacy_partial_ner.data.reader import make_example
-from spacy_partial_ner.data.splitting import split
-from spacy_partial_ner.pipeline.loading import Decoding
+from spacy_partial_ner.pipeline.pipelines import Decoding
 from spacy_partial_ner.reports.tables import Table
 from spacy_partial_ner.training.options import TrainOptions
-from spacy_partial_ner.training.planning import configure
+from spacy_partial_ner.training.plan import configure
 
 NER_CONFIG = Path(__file__).parents[1] / "project" / "configs" / "spacy-ner.cfg"
 TAGGING_TOKENS, TRAINING_POOL, TRAINING_SECONDS, ROUNDS = 46_000, 200_000, 2, 3

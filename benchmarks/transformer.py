@@ -11,7 +11,7 @@ from spacy.util import load_model_from_config, registry
 from spacy_partial_ner.data.reader import make_example
 from spacy_partial_ner.reports.tables import Table
 from spacy_partial_ner.training.options import TrainOptions
-from spacy_partial_ner.training.planning import configure
+from spacy_partial_ner.training.plan import configure
 
 ENCODER, STEPS = "sentence-transformers/all-MiniLM-L6-v2", (40, 80, 120, 160)
 

@@ -2,41 +2,42 @@
 public Python interface. It is apart from `__init__` because every `spacy.blank()` imports that."""
 
 from .data import inspection
-from .data.corpus import Corpus, convert
+from .data.corpora import Corpus, convert
 from .data.formats import Format
-from .data.formats.records import Mention, Record
+from .data.formats.records import Record
 from .data.options import ReadOptions
 from .evaluation import comparison, scores
 from .files import InputError
-from .pipeline.loading import Decoding
-from .reports import reviewing, tables
+from .pipeline.pipelines import Decoding
+from .reports import review_reports, tables
 from .reports.inspection import inspection_tables
 from .reports.notebook import showing
-from .reviewing import correcting, ranking, suggesting
+from .reviewing import corrections, label_review, suggestions
+from .spans import Mention
 from .tagging.local import tag
 from .tagging.ray_engine import tag_with_ray
-from .teaching import distilling, extending
-from .teaching.merging import merge
+from .teaching import distillation, extension
+from .teaching.merger import merge
 from .teaching.opinions import Opinion, teacher_kinds
 from .teaching.tables import extension_tables, student_tables
 from .teaching.teachers import Teacher
 from .training import trainer
-from .training.compacting import compact
+from .training.compaction import compact
 from .training.options import TrainOptions
 
 # Each result is a dict that a notebook shows as the tables that the command prints.
 compare = showing(tables.comparison_report_tables)(comparison.compare)
-correct = showing(reviewing.correction_table)(correcting.correct)
+correct = showing(review_reports.correction_table)(corrections.correct)
 distill = showing(lambda found: [*tables.score_tables(found), *student_tables(found)])(
-    distilling.distill
+    distillation.distill
 )
 evaluate = showing(tables.score_tables)(scores.evaluate)
 extend = showing(lambda found: [*tables.score_tables(found), *extension_tables(found)])(
-    extending.extend
+    extension.extend
 )
 inspect = showing(inspection_tables)(inspection.inspect)
-review = showing(reviewing.review_tables)(ranking.review)
-suggest = showing(reviewing.suggestion_table)(suggesting.suggest)
+review = showing(review_reports.review_tables)(label_review.review)
+suggest = showing(review_reports.suggestion_table)(suggestions.suggest)
 train = showing(tables.score_tables)(trainer.train)
 
 __all__ = [

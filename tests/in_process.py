@@ -14,7 +14,7 @@ from spacy.training import loop
 from thinc.api import Adam
 
 from spacy_partial_ner.ml.shim import shim_of
-from spacy_partial_ner.pipeline.loading import our_component
+from spacy_partial_ner.pipeline.pipelines import our_component
 
 STEPS = 1
 

@@ -3,7 +3,7 @@
 import spacy
 from helpers import entities
 
-from spacy_partial_ner.data.corpus import ReadOptions, read_corpora
+from spacy_partial_ner.data.corpora import ReadOptions, read_corpora
 
 nlp = spacy.blank("en")
 

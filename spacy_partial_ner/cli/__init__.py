@@ -11,7 +11,14 @@ from pathlib import Path
 import typer
 from catalogue import RegistryError
 
-from . import data, evaluating, reviewing, tagging, teaching, training
+from . import (
+    corpus_commands,
+    review_commands,
+    score_commands,
+    tag_command,
+    teacher_commands,
+    train_commands,
+)
 
 app = typer.Typer(
     help="One spaCy NER pipeline from corpora and models that each know only some types.",
@@ -20,7 +27,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (data, training, teaching, evaluating, reviewing, tagging):
+for module in (
+    corpus_commands,
+    train_commands,
+    teacher_commands,
+    score_commands,
+    review_commands,
+    tag_command,
+):
     app.registered_commands += module.app.registered_commands
 
 

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from .compiling import compiled
+from .jit import compiled
 
 Array = np.ndarray
 # One token can shrink a weight by exp(-2 * MAX_SPREAD) at most, so none can go from

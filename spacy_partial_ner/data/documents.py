@@ -24,9 +24,10 @@ from ..annotation import (
     set_sentences,
 )
 from ..files import InputError
+from ..spans import Mention
 from .formats import read_records, write_records
 from .formats.docbin import CONFIDENCE, NUMBER_COLUMNS, OWN_DATA, STRING_COLUMNS
-from .formats.records import Layers, Mention, Record
+from .formats.records import Layers, Record
 from .formats.tokens import fit_tokens, spaces_after
 
 __all__ = [

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..pipeline.tokenizer import training_tokenizer
 from .advice import incompleteness, marked_share, related_types, similar_types
-from .corpus import Corpora, ReadOptions, blank, check_keys, check_matches, named, read_corpora
+from .corpora import Corpora, ReadOptions, blank, check_keys, check_matches, named, read_corpora
 from .profiles import MAX_EXAMPLES, Profile, profiles_of
 
 _LENGTH_RATIO = 1.5

@@ -10,10 +10,10 @@ from spacy.language import Language
 from spacy.matcher import PhraseMatcher
 from spacy.tokens import Doc, Span
 
-from .corpus import Corpus
+from .corpora import Corpus
 from .documents import tokenize
 from .formats.records import Record
-from .splitting import sentences
+from .pieces import sentences
 
 MAX_EXAMPLES = 20
 _MIN_SHARED_TOKENS = 3

@@ -24,7 +24,7 @@ from ..annotation import (
 )
 from ..pipeline.loss.alignment import BEGIN, INSIDE, OUTSIDE, Alignment
 from . import docbins
-from .splitting import Piece, pieces, split
+from .pieces import Piece, pieces, split
 
 _ATTRIBUTES = ("ORTH", "SPACY", "NORM", "ENT_IOB", "ENT_TYPE")
 

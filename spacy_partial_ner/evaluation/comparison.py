@@ -13,12 +13,12 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from ..annotation import marked_shares
-from ..data.corpus import Corpora, Corpus, ReadOptions, named
+from ..data.corpora import Corpora, Corpus, ReadOptions, named
 from ..files import listed
-from ..pipeline.loading import Decoding, Pipeline, restricted
+from ..pipeline.pipelines import Decoding, Pipeline, restricted
 from ..pipeline.scoring import MentionKey, judge
+from ..spans import overlapping
 from . import significance
-from .errors import overlapping
 from .likelihood import batches
 from .scores import grouped_sentences, load_for_scoring, predict, warn_if_foreign
 from .sentences import Sentences

@@ -1,6 +1,5 @@
 """Sort a pipeline's errors into kinds, and show each in its sentence."""
 
-from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
@@ -9,6 +8,7 @@ from spacy.tokens import Doc, Span
 
 from ..annotation import corpus_name, marked_shares
 from ..pipeline.scoring import Judged, MentionKey
+from ..spans import overlapping
 from .seen import name_key
 from .sentences import Sentences
 
@@ -26,12 +26,6 @@ def kind_of(gold: MentionKey | None, predicted: MentionKey | None) -> str:
     if gold is None or predicted is None:
         return SPURIOUS if gold is None else MISSED
     return WRONG_TYPE if gold[:2] == predicted[:2] else WRONG_BOUNDARY
-
-
-def overlapping(mentions: list[MentionKey], key: MentionKey) -> list[MentionKey]:
-    """Those of `mentions`, which are in order and apart, that share a character with `key`."""
-    first = bisect_right(mentions, key[0], key=lambda mention: mention[1])
-    return mentions[first : bisect_left(mentions, key[1], key=lambda mention: mention[0])]
 
 
 def pair_errors(gold: Collection[MentionKey], predicted: Collection[MentionKey]) -> list[Pair]:

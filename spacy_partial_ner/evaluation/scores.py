@@ -10,7 +10,7 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from ..annotation import annotated_types, marked_shares, register_confidence
-from ..data.corpus import (
+from ..data.corpora import (
     Corpora,
     Corpus,
     ReadOptions,
@@ -20,7 +20,7 @@ from ..data.corpus import (
     read_annotated,
 )
 from ..data.reader import make_example
-from ..pipeline.loading import Decoding, Pipeline, known_types, restricted, retokenizes
+from ..pipeline.pipelines import Decoding, Pipeline, known_types, restricted, retokenizes
 from ..pipeline.scoring import Judged, judge, score_entities
 from .errors import ErrorTally
 from .likelihood import Likely, at_level, batches, is_exact, likely_spans, subtypes_of

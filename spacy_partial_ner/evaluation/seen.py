@@ -7,10 +7,10 @@ from pathlib import Path
 
 from spacy.language import Language
 
-from ..data.corpus import Corpora, ReadOptions
+from ..data.corpora import Corpora, ReadOptions
 from ..data.formats.records import Record
-from ..data.sources import named, records_of
-from ..pipeline.loading import Pipeline, saved_path
+from ..data.inputs import named, records_of
+from ..pipeline.pipelines import Pipeline, saved_path
 from .sentences import squeezed
 
 

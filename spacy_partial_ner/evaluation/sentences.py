@@ -11,9 +11,9 @@ from spacy.tokens import Doc
 from spacy.util import get_lang_class
 
 from ..annotation import offsets_without_spaces
-from ..data.formats.records import Mention
-from ..data.splitting import piece_bounds
+from ..data.pieces import piece_bounds
 from ..pipeline.scoring import MentionKey
+from ..spans import Mention
 
 _MAX_TOKENS = 150
 

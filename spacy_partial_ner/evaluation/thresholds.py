@@ -13,11 +13,11 @@ from spacy.training import Example
 from spacy.util import minibatch
 
 from ..annotation import corpus_name, marked_shares
-from ..crf.decoding import without_overlaps
 from ..data.reader import make_example
-from ..pipeline.choosing import by_family
-from ..pipeline.loading import our_component, retokenizes
+from ..pipeline.chooser import by_family
+from ..pipeline.pipelines import our_component, retokenizes
 from ..pipeline.scoring import judge, marked_share
+from ..spans import likeliest
 
 logger = logging.getLogger("spacy_partial_ner")
 THRESHOLDS = [round(0.05 * step, 2) for step in range(1, 20)]
@@ -49,9 +49,7 @@ class ThresholdSweep:
                 docs = list(map(nlp.get_pipe(name), docs))
             found = pipe.predict_with_spans(docs, THRESHOLDS[0] / (5 if pipe.subtypes else 1))
             # The likeliest span wins an overlap, so raising the threshold only removes spans.
-            pipe.set_annotations(
-                docs, [without_overlaps(by_family(s, pipe.hierarchy)) for _, s in found]
-            )
+            pipe.set_annotations(docs, [likeliest(by_family(s, pipe.hierarchy)) for _, s in found])
             for doc, reference in zip(docs, batch):
                 gold, predicted = judge(Example(doc, reference))
                 self.gold.update(roots(label)[-1] for _, _, label in gold)

@@ -7,7 +7,7 @@ negative index would keep a loop from being vectorised.
 import numpy as np
 from numpy import float32, uint64
 
-from ..crf.compiling import compiled
+from ..crf.jit import compiled
 
 Array = np.ndarray
 

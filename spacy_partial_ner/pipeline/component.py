@@ -17,16 +17,17 @@ from thinc.api import Model, Optimizer, set_dropout_rate, to_numpy
 
 from ..annotation import register_confidence
 from ..crf import tags
-from ..crf.decoding import Entity, Lattice
+from ..crf.lattice import Lattice
 from ..files import listed
 from ..ml.devices import running_on
 from ..ml.models import BATCH_TOKENS, WORDS_ONLY, Scores, listeners
 from ..ml.shim import shim_of, stop_leaks
+from ..spans import Entity
 from . import windows
-from .choosing import Chooser, Prediction
+from .chooser import Chooser, Prediction
 from .loss.alignment import MISSING, OUTSIDE
-from .saving import FORMAT_VERSION, SavedComponent
 from .sourcing import TokenizerWatch
+from .storage import FORMAT_VERSION, SavedComponent
 from .subtypes import Subtypes
 from .windows import Window, Words
 

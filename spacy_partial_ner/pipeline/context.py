@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from ..crf.decoding import Entity
+from ..spans import Entity
 
 # Spans below this are no evidence of anything.
 FLOOR = 0.02

@@ -15,7 +15,7 @@ from spacy.vocab import Vocab
 
 from ..annotation import register_confidence, set_scored_spans
 from ..files import InputError, listed
-from .choosing import Threshold
+from .chooser import Threshold
 from .component import DEFAULT_CONFIG, FACTORY_META
 from .merged_copies import packed, unpacked
 from .merged_members import Found, Member, aligned, flatten, load_members, save_members

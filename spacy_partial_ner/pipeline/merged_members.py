@@ -11,8 +11,8 @@ from spacy.vocab import Vocab
 
 from ..annotation import GIVEN_SENTENCES, register_confidence, set_sentences
 from . import merged_copies as copies
-from .loading import Decoding, entity_types, restricted, retokenizes
 from .merged_tokens import split_tokens, token_edges
+from .pipelines import Decoding, entity_types, restricted, retokenizes
 
 
 class Found(NamedTuple):

@@ -19,10 +19,11 @@ from thinc.api import Model, to_numpy
 
 from ..annotation import corpus_name, types_of
 from ..crf import tags
-from ..crf.decoding import Entity, Lattice
+from ..crf.lattice import Lattice
 from ..ml.models import Scores, resize_tagger
+from ..spans import Entity
 from . import windows
-from .choosing import Chooser, Prediction
+from .chooser import Chooser, Prediction
 from .component import DEFAULT_CONFIG, FACTORY_META, Batch, CRFComponent, check_label
 from .loss.objective import Objective
 from .loss.supervision import Supervisor

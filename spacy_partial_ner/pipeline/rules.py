@@ -16,7 +16,7 @@ from spacy.tokenizer import Tokenizer
 from spacy.tokens import Doc, Span, Token
 from spacy.util import registry
 
-from ..crf.decoding import Entity
+from ..spans import Entity
 from .subtypes import SUBTYPES, Subtypes
 from .tokenizer import has_segmenter, keep_linear, word_pattern
 from .windows import Words

@@ -11,10 +11,10 @@ from spacy.vocab import Vocab
 from thinc.api import Model, Optimizer, set_dropout_rate, to_numpy
 
 from ..annotation import set_scored_spans, types_of
-from ..crf.decoding import Entity
 from ..ml.models import Scores, divide_types, listeners, resize_tagger
-from . import choosing
-from .choosing import Chooser, Prediction, Threshold
+from ..spans import Entity
+from . import chooser
+from .chooser import Chooser, Prediction, Threshold
 from .component import DEFAULT_CONFIG, FACTORY_META, CRFComponent, check_label
 from .loss.incomplete import Progress
 from .loss.objective import Objective, rehearsal_loss
@@ -59,7 +59,7 @@ class UnifiedNER(CRFComponent):
                 f"bag_size must be 1 or more and selection one of {RULES}, "
                 f"got {bag_size} and {selection!r}"
             )
-        choosing.check_threshold(threshold)
+        chooser.check_threshold(threshold)
         super().__init__(
             vocab,
             model,
@@ -94,7 +94,7 @@ class UnifiedNER(CRFComponent):
 
     @threshold.setter
     def threshold(self, value: Threshold) -> None:
-        choosing.check_threshold(value)
+        chooser.check_threshold(value)
         if isinstance(value, Mapping) and self.labels:
             self._check_known("threshold", value)
         self.cfg["threshold"] = value

@@ -12,7 +12,7 @@ from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
 from ..annotation import GIVEN_SENTENCES
-from ..crf.decoding import Entity
+from ..spans import Entity
 from .loss.alignment import BEGIN, INSIDE
 
 CORE_TOKENS = 512

@@ -13,7 +13,7 @@ from spacy.displacy.render import EntityRenderer
 
 from ..data.formats.records import Record
 from ..files import replacing
-from .reviewing import inconsistency_table
+from .review_reports import inconsistency_table
 from .tables import Table, comparison_tables, score_tables
 
 _FOLDER = Path(__file__).parent

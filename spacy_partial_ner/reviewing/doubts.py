@@ -9,10 +9,9 @@ import numpy as np
 from spacy.tokens import Doc
 
 from ..annotation import annotated_types, marked_shares, offsets_without_spaces
-from ..crf.decoding import Entity, without_overlaps
-from ..evaluation.errors import overlapping
 from ..evaluation.likelihood import Likely, at_level, subtypes_of
 from ..pipeline.scoring import MentionKey
+from ..spans import Entity, likeliest, overlapping
 
 # Models are too sure of themselves for probabilities below this to rank anything.
 FLOOR = 1e-4
@@ -63,7 +62,7 @@ def find_doubts(
             rivals[mention][key] = probability
         if not under and key[2] not in partial:
             unmarked.append(Entity(*key, probability))
-    changes: list[tuple] = [(None, s[:3], s.confidence) for s in without_overlaps(unmarked)]
+    changes: list[tuple] = [(None, s[:3], s.confidence) for s in likeliest(unmarked)]
     edges = set(offsets_without_spaces(tagged).tolist())
     for mention in given:
         # The model cannot speak for a type that it lacks, or a mention that cuts one of its tokens.
@@ -82,7 +81,7 @@ def find_doubts(
 def _alternatives(mention: MentionKey, spans: Likely) -> list[tuple[MentionKey | None, float]]:
     """No mention, or else the likeliest other span, with any more that it would leave room for."""
     nothing = max(1.0 - sum(spans.values()), 0.0)
-    others = without_overlaps(Entity(*key, p) for key, p in spans.items() if key != mention)
+    others = likeliest(Entity(*key, p) for key, p in spans.items() if key != mention)
     best = max((span.confidence for span in others), default=0.0)
     if nothing >= best:
         return [(None, nothing)]

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from spacy.language import Language
 
-from ..data.corpus import Corpus
-from ..data.splitting import split
+from ..data.corpora import Corpus
+from ..data.pieces import split
 from ..evaluation.seen import fingerprint
-from ..pipeline.loading import load_pipeline
+from ..pipeline.pipelines import load_pipeline
 from ..training.options import TrainOptions
 from ..training.trainer import hold_out, train_on
 

@@ -16,10 +16,10 @@ from ..data import formats
 from ..data.documents import mentions_of, token_spans, tokenize
 from ..data.formats.records import Record
 from ..data.formats.tokens import fit_tokens
+from ..data.inputs import Source, is_path, named, records_of
 from ..data.options import ReadOptions
-from ..data.sources import Source, is_path, named, records_of
 from ..files import InputError, PathLike, check_outputs
-from ..pipeline.loading import Decoding, Pipeline, entity_types, retokenizes, saved_path
+from ..pipeline.pipelines import Decoding, Pipeline, entity_types, retokenizes, saved_path
 from ..reports.pages import write_entity_page
 from .workers import map_in_processes
 

@@ -22,7 +22,7 @@ from ..data.formats.records import Record
 from ..data.formats.sentences import grouped
 from ..data.options import ReadOptions
 from ..files import InputError, PathLike, check_outputs, replacing
-from ..pipeline.loading import Decoding, Pipeline, saved_path
+from ..pipeline.pipelines import Decoding, Pipeline, saved_path
 from .local import Tagger, TagSummary, chunks
 from .ray_cluster import map_on_ray
 

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from ..data.formats.records import Mention, Record
+from ..data.formats.records import Record
 from ..files import write_text
+from ..spans import Mention
 from .opinions import Opinion, Opinions
 
 logger = logging.getLogger("spacy_partial_ner")

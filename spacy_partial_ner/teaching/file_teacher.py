@@ -8,9 +8,10 @@ from typing import Any
 
 from spacy.language import Language
 
-from ..data.corpus import read_corpora
+from ..data.corpora import read_corpora
 from ..data.documents import to_record
-from ..data.formats.records import Mention, Record
+from ..data.formats.records import Record
+from ..spans import Mention
 from .opinions import Opinion, Opinions, Settings, teacher_kinds
 
 logger = logging.getLogger("spacy_partial_ner")

@@ -11,10 +11,11 @@ from typing import Any
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from ..data.formats.records import Mention, Record
+from ..data.formats.records import Record
 from ..data.formats.schemes import Tag, decode, parse_tag
 from ..files import InputError
-from ..pipeline.loading import use_gpu
+from ..pipeline.pipelines import use_gpu
+from ..spans import Mention
 from .cache import files_fingerprint
 from .opinions import Opinion, Settings, teacher_kinds
 

@@ -6,8 +6,9 @@ from typing import NamedTuple, Protocol
 
 import catalogue
 
-from ..data.corpus import ReadOptions
-from ..data.formats.records import Mention, Record
+from ..data.corpora import ReadOptions
+from ..data.formats.records import Record
+from ..spans import Mention
 
 # A kind is a function from a source and `Settings` to a `Labeller`, or to None if the source is not
 # of that kind. A package adds one under the entry point "spacy_partial_ner_teachers".

@@ -8,9 +8,10 @@ from spacy.tokens import Doc
 from spacy.util import minibatch
 
 from ..data.documents import tokenize
-from ..data.formats.records import Mention, Record
-from ..pipeline.loading import is_pipeline, load_pipeline, retokenizes
+from ..data.formats.records import Record
 from ..pipeline.merged_members import Found, Member, flatten, members_of
+from ..pipeline.pipelines import is_pipeline, load_pipeline, retokenizes
+from ..spans import Mention
 from .cache import files_fingerprint
 from .opinions import Opinion, Settings, teacher_kinds
 

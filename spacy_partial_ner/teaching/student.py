@@ -6,10 +6,10 @@ from dataclasses import replace
 from spacy.language import Language
 
 from ..annotation import annotated_types
-from ..data.corpus import Corpus
-from ..pipeline.loading import our_component
+from ..data.corpora import Corpus
+from ..pipeline.pipelines import our_component
 from ..training.options import TrainOptions
-from ..training.planning import configure, preset_of
+from ..training.plan import configure, preset_of
 from .opinions import Opinion
 from .warm_start import Donor
 

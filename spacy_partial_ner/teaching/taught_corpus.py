@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..data.corpus import Corpus, check_keys, setting_for
+from ..data.corpora import Corpus, check_keys, setting_for
 from ..training.options import TrainOptions
 from ..training.trainer import hold_out
-from .reconciling import TaughtText
+from .taught_text import TaughtText
 
 logger = logging.getLogger("spacy_partial_ner")
 TAUGHT = "taught"

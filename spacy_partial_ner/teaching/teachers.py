@@ -11,9 +11,10 @@ from spacy.language import Language
 from spacy.util import minibatch
 from tqdm import tqdm
 
-from ..data.corpus import ReadOptions
-from ..data.formats.records import Mention, Record
+from ..data.corpora import ReadOptions
+from ..data.formats.records import Record
 from ..files import InputError, listed
+from ..spans import Mention
 from . import cache
 from .file_teacher import Predictions, open_file
 from .huggingface import open_model

@@ -10,14 +10,14 @@ from spacy.language import Language
 from spacy.util import load_model_from_config
 
 from ..crf import tags
-from ..data.corpus import Corpus
+from ..data.corpora import Corpus
 from ..ml.shim import build, shim_of
-from ..pipeline.loading import load_pipeline, our_component
 from ..pipeline.merged_copies import has_table, same_table, share_table
 from ..pipeline.merged_members import Member
+from ..pipeline.pipelines import load_pipeline, our_component
 from ..training.options import TrainOptions
-from ..training.planning import configure
-from ..training.preparing import fine_tuning
+from ..training.plan import configure
+from ..training.start import fine_tuning
 
 logger = logging.getLogger("spacy_partial_ner")
 # The encoders that a student takes over unasked, with the preset that trains each. A transformer

@@ -12,7 +12,7 @@ from spacy.language import Language
 from thinc.api import Optimizer, to_numpy
 
 from ..files import InputError, replacing
-from ..pipeline.saving import checksum
+from ..pipeline.storage import checksum
 
 _FILE = "state.msgpack"
 _MOMENTS = ("mom1", "mom2", "averages")

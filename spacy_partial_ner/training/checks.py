@@ -9,11 +9,11 @@ from spacy.language import Language
 from spacy.training import Example
 
 from ..annotation import annotated_types, corpus_name
-from ..data.corpus import Corpus
+from ..data.corpora import Corpus
+from ..data.pieces import Piece, pieces
 from ..data.reader import aligned
-from ..data.splitting import Piece, pieces
-from ..pipeline.loading import our_component
 from ..pipeline.loss.alignment import OUTSIDE
+from ..pipeline.pipelines import our_component
 from ..pipeline.tokenizer import has_segmenter
 from .options import TrainOptions
 

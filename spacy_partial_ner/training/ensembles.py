@@ -12,7 +12,7 @@ from spacy.language import Language
 from ..crf import tags
 from ..files import InputError, PathLike
 from ..ml.shim import build, shim_of
-from ..pipeline.loading import load_pipeline, our_component
+from ..pipeline.pipelines import load_pipeline, our_component
 from ..pipeline.unified import UnifiedNER
 
 

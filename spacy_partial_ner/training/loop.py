@@ -17,8 +17,8 @@ from spacy.util import registry
 from thinc.api import fix_random_seed, get_current_ops, set_current_ops, set_gpu_allocator
 
 from ..data.formats.records import MAX_DOCUMENT_CHARACTERS
+from ..data.pieces import Piece
 from ..data.reader import as_example
-from ..data.splitting import Piece
 from ..ml.shim import stop_leaks
 from .checkpoints import Checkpoint, load_weights, weights_of
 

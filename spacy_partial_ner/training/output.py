@@ -14,7 +14,7 @@ from spacy.language import Language
 from spacy.util import load_config
 
 from ..files import InputError, PathLike, check_writable, is_within, paths_among, replacing
-from ..pipeline.loading import layers_of
+from ..pipeline.pipelines import layers_of
 
 MODEL, CONFIG, DATA = "model-best", "config.cfg", "training-data"
 CHECKPOINT, CACHE, _LOCK = "checkpoint", "teacher-cache", ".partial-ner.lock"

@@ -16,21 +16,21 @@ from tqdm import tqdm
 
 from ..annotation import types_of
 from ..data import docbins
-from ..data.corpus import Corpus
+from ..data.corpora import Corpus
+from ..data.pieces import Piece
 from ..data.reader import Reader, evenly
-from ..data.splitting import Piece
 from ..evaluation.scores import predict
 from ..evaluation.thresholds import tune
 from ..ml.devices import use_gpu
-from ..pipeline.compacting import check_compactable, with_compact_vectors
-from ..pipeline.loading import our_component
+from ..pipeline.compaction import check_compactable, with_compact_vectors
+from ..pipeline.pipelines import our_component
 from ..pipeline.scoring import score_entities
 from . import checks, ensembles, output
 from .checkpoints import Checkpoint
 from .loop import fit
 from .options import TrainOptions
-from .planning import configure, fits_config, plan, preset_of
-from .preparing import continued, initialised, with_preset_for
+from .plan import configure, fits_config, plan, preset_of
+from .start import continued, initialised, with_preset_for
 from .weak import keep_rules
 
 logger = logging.getLogger("spacy_partial_ner")

@@ -10,7 +10,7 @@ from typing import Any
 
 from spacy.language import Language
 
-from ..data.corpus import (
+from ..data.corpora import (
     Corpora,
     Corpus,
     ReadOptions,
@@ -22,17 +22,17 @@ from ..data.corpus import (
     read_texts,
     setting_for,
 )
-from ..data.splitting import split
+from ..data.pieces import split
 from ..files import PathLike
-from ..pipeline.loading import Pipeline, load_pipeline, saved_path
 from ..pipeline.merged_copies import copy_pipeline
+from ..pipeline.pipelines import Pipeline, load_pipeline, saved_path
 from . import checks
 from .loop import own_state
 from .options import TrainOptions
 from .output import MODEL, claimed, save_run
-from .planning import reading_pipeline
-from .preparing import fine_tuning
+from .plan import reading_pipeline
 from .run import Run
+from .start import fine_tuning
 from .weak import RULES, labelled_by_rules
 
 logger = logging.getLogger("spacy_partial_ner")

@@ -10,14 +10,14 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span
 
 from ..annotation import declare
-from ..crf.decoding import Entity, without_overlaps
-from ..data.corpus import Corpus, ReadOptions
+from ..data.corpora import Corpus, ReadOptions
 from ..data.documents import tokenize
 from ..data.formats.records import Record
 from ..data.names import read_names, read_patterns
 from ..pipeline.context import abbreviations
 from ..pipeline.rules import UNTYPED, RuleNER
 from ..pipeline.windows import Words
+from ..spans import Entity, likeliest
 from .options import TrainOptions
 
 logger = logging.getLogger("spacy_partial_ner")
@@ -112,7 +112,7 @@ def _mark_abbreviations(doc: Doc) -> None:
         for start in range(words.length - size + 1)
         if (name := tuple(words.texts[start : start + size])) in meanings
     ]
-    spans = [Span(doc, *entity[:3]) for entity in words.in_doc(without_overlaps(found))]
+    spans = [Span(doc, *entity[:3]) for entity in words.in_doc(likeliest(found))]
     free = [span for span in spans if not any(token.ent_type for token in span)]
     typed, untyped = ([span for span in free if bool(span.label) == side] for side in (True, False))
     doc.set_ents(typed, missing=untyped, default="unmodified")

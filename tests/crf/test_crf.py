@@ -12,8 +12,8 @@ import torch
 from helpers import example, legal_paths, may_follow, path_score, path_spans, tag_names
 from torchcrf import CRF
 
-from spacy_partial_ner.crf import chain, decoding
-from spacy_partial_ner.crf.decoding import Lattice
+from spacy_partial_ner.crf import chain, lattice
+from spacy_partial_ner.crf.lattice import Lattice
 from spacy_partial_ner.crf.tags import Moves
 
 LABELS = ["A", "B"]
@@ -173,7 +173,7 @@ def test_many_types_give_the_entities_of_the_exact_computation(seed, scale, monk
     emissions[:, 0] += 2 * scale
     pruned = Lattice(emissions, moves, lengths, labels)
     found = pruned.best()
-    monkeypatch.setattr(decoding, "EXACT_TYPES", 50)
+    monkeypatch.setattr(lattice, "EXACT_TYPES", 50)
     monkeypatch.setattr(moves, "spread", 79.0)
     exact = Lattice(emissions, moves, lengths, labels).best()
     assert any(exact) and [[e[:3] for e in own] for own in found] == [

@@ -8,7 +8,7 @@ from reading import load, mentions, nlp, written
 from spacy.tokens import Span
 
 from spacy_partial_ner import annotated_types, declare
-from spacy_partial_ner.data.corpus import (
+from spacy_partial_ner.data.corpora import (
     ReadOptions,
     check_keys,
     check_matches,

@@ -4,7 +4,7 @@ import random
 import pytest
 from helpers import write_jsonl
 
-from spacy_partial_ner.data.corpus import ReadOptions
+from spacy_partial_ner.data.corpora import ReadOptions
 from spacy_partial_ner.data.inspection import inspect
 
 NAMES = [f"name{letter}" for letter in "abcdefghijkl"]

@@ -14,9 +14,9 @@ from spacy.training import Example
 from thinc.api import Adam, set_dropout_rate
 
 from spacy_partial_ner import declare
-from spacy_partial_ner.crf.decoding import Entity
 from spacy_partial_ner.pipeline import windows
 from spacy_partial_ner.pipeline.loss.supervision import Supervisor
+from spacy_partial_ner.spans import Entity
 
 TEXT, BOTH = "zinc eases gout", [("zinc", "Chemical"), ("gout", "Disease")]
 CNN = {

@@ -12,7 +12,7 @@ from spacy.cli.find_threshold import find_threshold
 from thinc.api import Adam
 
 from spacy_partial_ner import api
-from spacy_partial_ner.pipeline.loading import restricted
+from spacy_partial_ner.pipeline.pipelines import restricted
 
 TEXTS = (SAMPLE / "text.txt").read_text().splitlines()[:20]
 

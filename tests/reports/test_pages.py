@@ -12,7 +12,7 @@ from spacy_partial_ner.evaluation.scores import evaluate
 from spacy_partial_ner.reports.notebook import showing
 from spacy_partial_ner.reports.pages import write_error_page
 from spacy_partial_ner.reports.tables import score_tables
-from spacy_partial_ner.reviewing.ranking import review
+from spacy_partial_ner.reviewing.label_review import review
 
 MARKUP = "</script><img src=x onerror=document.title='run'>"
 

@@ -9,15 +9,15 @@ from helpers import SAMPLE, TINY_FLAGS, read_jsonl, write_jsonl
 from spacy.tokens import Doc
 
 from spacy_partial_ner import declare
-from spacy_partial_ner.data.corpus import Corpus, read_corpora
+from spacy_partial_ner.data.corpora import Corpus, read_corpora
 from spacy_partial_ner.data.options import ReadOptions
 from spacy_partial_ner.evaluation.seen import raw_records
 from spacy_partial_ner.files import InputError
 from spacy_partial_ner.pipeline.subtypes import SUBTYPES
 from spacy_partial_ner.reviewing import folds
-from spacy_partial_ner.reviewing.correcting import correct
+from spacy_partial_ner.reviewing.corrections import correct
 from spacy_partial_ner.reviewing.doubts import find_doubts
-from spacy_partial_ner.reviewing.ranking import review
+from spacy_partial_ner.reviewing.label_review import review
 
 NLP = spacy.blank("en")
 NAMES = {"zinc": "Drug", "NF-kB": "Gene", "gout": "Ill", "bone loss": "Ill"}

@@ -9,12 +9,12 @@ import spacy
 from helpers import SAMPLE, read_jsonl
 from spacy.training import Example
 
-from spacy_partial_ner.data.corpus import convert
+from spacy_partial_ner.data.corpora import convert
 from spacy_partial_ner.data.formats.records import Record
 from spacy_partial_ner.evaluation import likelihood
-from spacy_partial_ner.reviewing import suggesting
-from spacy_partial_ner.reviewing.choosing import Candidate, choose
-from spacy_partial_ner.reviewing.suggesting import suggest
+from spacy_partial_ner.reviewing import suggestions
+from spacy_partial_ner.reviewing.shortlist import Candidate, choose
+from spacy_partial_ner.reviewing.suggestions import suggest
 
 POOL = SAMPLE / "text.txt"
 
@@ -99,7 +99,7 @@ def test_the_vocab_does_not_grow_with_the_pool(model, monkeypatch):
     nlp = spacy.load(model)
     texts = [f"Dr. Li gave {n}x{n}mab to mice. The Q{n} gene was lost." for n in range(400)]
     monkeypatch.setattr(likelihood, "_BATCH_TOKENS", 300)
-    monkeypatch.setattr(suggesting, "_KEPT_STRINGS", -1)
+    monkeypatch.setattr(suggestions, "_KEPT_STRINGS", -1)
     suggest(nlp, texts[:2])
     size = len(nlp.vocab.strings)
     found = suggest(nlp, texts, tokens=500)

@@ -13,9 +13,9 @@ from helpers import entities, read_docs, read_jsonl, write_jsonl
 from spacy.tokens import Doc, DocBin
 
 from spacy_partial_ner.cli import main
-from spacy_partial_ner.data.corpus import ReadOptions, read_corpora
+from spacy_partial_ner.data.corpora import ReadOptions, read_corpora
 from spacy_partial_ner.data.documents import to_record
-from spacy_partial_ner.pipeline.loading import Decoding
+from spacy_partial_ner.pipeline.pipelines import Decoding
 from spacy_partial_ner.tagging import local, ray_cluster, ray_engine, workers
 
 TEXTS = ["Aspirin lowered the risk of stroke.", "<b>Loss</b> of TP53-driven  asthma", "Nothing."]

@@ -6,11 +6,11 @@ from helpers import SAMPLE, TINY_FLAGS, TINY_OVERRIDES
 
 from spacy_partial_ner import declare
 from spacy_partial_ner.evaluation.scores import evaluate
-from spacy_partial_ner.pipeline.loading import entity_types, load_pipeline, our_component
-from spacy_partial_ner.teaching.distilling import distill
-from spacy_partial_ner.teaching.merging import merge
+from spacy_partial_ner.pipeline.pipelines import entity_types, load_pipeline, our_component
+from spacy_partial_ner.teaching.distillation import distill
+from spacy_partial_ner.teaching.merger import merge
 from spacy_partial_ner.teaching.teachers import Teacher
-from spacy_partial_ner.training.planning import TrainOptions
+from spacy_partial_ner.training.plan import TrainOptions
 
 TEST = SAMPLE / "test.tsv"
 TEXT = [f"--text={SAMPLE / part / 'train.tsv'}" for part in ("chemical", "disease", "gene")]

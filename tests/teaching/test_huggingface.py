@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from spacy_partial_ner.data.corpus import ReadOptions
+from spacy_partial_ner.data.corpora import ReadOptions
 from spacy_partial_ner.data.formats.records import Record
 from spacy_partial_ner.teaching.teachers import Teacher
 

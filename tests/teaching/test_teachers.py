@@ -6,10 +6,11 @@ import pytest
 import spacy
 from helpers import SAMPLE, TINY_FLAGS
 
-from spacy_partial_ner.data.corpus import ReadOptions
-from spacy_partial_ner.data.formats.records import Mention, Record
-from spacy_partial_ner.pipeline.loading import Decoding, load_pipeline, our_component
-from spacy_partial_ner.teaching.merging import merge
+from spacy_partial_ner.data.corpora import ReadOptions
+from spacy_partial_ner.data.formats.records import Record
+from spacy_partial_ner.pipeline.pipelines import Decoding, load_pipeline, our_component
+from spacy_partial_ner.spans import Mention
+from spacy_partial_ner.teaching.merger import merge
 from spacy_partial_ner.teaching.opinions import Opinion, Settings
 from spacy_partial_ner.teaching.teachers import Teacher
 

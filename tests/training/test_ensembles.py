@@ -4,7 +4,7 @@ import spacy
 from helpers import SAMPLE, TINY_FLAGS, fit, partial_examples, tag_names, tiny
 
 from spacy_partial_ner.files import InputError
-from spacy_partial_ner.pipeline.loading import load_pipeline
+from spacy_partial_ner.pipeline.pipelines import load_pipeline
 from spacy_partial_ner.training.ensembles import join, load_partners
 
 TEXTS = ["zinc eases bone loss", "take folic acid"]

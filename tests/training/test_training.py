@@ -9,10 +9,10 @@ from spacy.cli.evaluate import evaluate as spacy_evaluate
 from spacy.cli.package import package
 from spacy.cli.train import train as spacy_train
 
-from spacy_partial_ner.data.corpus import convert
+from spacy_partial_ner.data.corpora import convert
 from spacy_partial_ner.evaluation.scores import evaluate
 from spacy_partial_ner.evaluation.significance import mcnemar
-from spacy_partial_ner.pipeline.loading import load_pipeline
+from spacy_partial_ner.pipeline.pipelines import load_pipeline
 
 TEST = SAMPLE / "test.tsv"
 GENTLE = ["--training.max_steps=2", "--training.optimizer.learn_rate.initial_rate=0.00001"]

@@ -10,9 +10,10 @@ import numpy as np
 
 from ...annotation import DECLARATION, GIVEN_SENTENCES, INCOMPLETE, REJECTED
 from ...files import InputError
+from ...spans import Mention
 from .opening import Opening
 from .packing import SPAN, Keys, Unpacker, symbols
-from .records import Layers, Mention, ReadState, Record
+from .records import Layers, ReadState, Record
 from .tokens import Tokens
 
 # What our pipelines and readers keep in a Doc's user_data, as against the user's own fields.

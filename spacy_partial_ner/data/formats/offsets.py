@@ -6,7 +6,8 @@ from typing import NamedTuple
 from unicodedata import combining, is_normalized
 
 from ...files import InputError, has_surrogate
-from .records import Mention, ReadState, Record
+from ...spans import Mention
+from .records import ReadState, Record
 from .tokens import is_unspaced
 
 Fragments = list[tuple[int, int]]

@@ -3,7 +3,8 @@
 import re
 from collections import Counter, defaultdict
 
-from .records import Mention, Record
+from ...spans import Mention
+from .records import Record
 
 
 def settle(record: Record, notes: Counter[str]) -> None:

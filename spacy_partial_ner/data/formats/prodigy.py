@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ...spans import Mention
 from .offsets import Claim, place
-from .records import Mention, ReadState, Record
+from .records import ReadState, Record
 
 ANSWERS = ("accept", "reject", "ignore")
 

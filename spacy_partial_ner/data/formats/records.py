@@ -6,16 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ...files import InputError, has_surrogate
+from ...spans import Mention
 
 MAX_DOCUMENT_CHARACTERS = 10_000_000
-
-
-class Mention(NamedTuple):
-    start: int
-    end: int
-    label: str
-    confidence: float | None = None
-    concept: str = ""
 
 
 class Layers(NamedTuple):

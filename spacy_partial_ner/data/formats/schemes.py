@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from .records import Mention
+from ...spans import Mention
 
 UNTYPED = "Entity"
 _TAG = re.compile(r"[O-]|([BIESLUM])(?:[-_](\S.*))?", re.IGNORECASE)

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from .records import Mention, Record
+from ...spans import Mention
+from .records import Record
 from .tokens import is_unspaced
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...files import InputError
+from ...spans import Mention
 from .opening import Opening, lines
-from .records import Mention, ReadState, Record
+from .records import ReadState, Record
 
 _LAYER = re.compile(r"#T_(SP|CH|RL)=(.*)")
 _ROW = re.compile(r"(\d+)-\d+(\.\d+)?\t(\d+)-(\d+)\t([^\t]*)\t?(.*)")

@@ -12,7 +12,7 @@ from spacy.training import Example
 
 from ...annotation import annotated_types, marked_shares
 from ...crf import tags
-from ...crf.decoding import Entity
+from ...spans import Entity
 
 # Every span that the teachers find likely. Its presence marks a doc as taught.
 POSTERIOR = "teacher_posterior"

@@ -7,7 +7,7 @@ from helpers import entities, read_docs, write_jsonl
 from reading import load, mentions, nlp, unknown, written
 
 from spacy_partial_ner import annotated_types
-from spacy_partial_ner.data.corpus import ReadOptions, convert, corpus_names, read_corpora
+from spacy_partial_ner.data.corpora import ReadOptions, convert, corpus_names, read_corpora
 from spacy_partial_ner.data.documents import to_record
 from spacy_partial_ner.files import InputError
 

@@ -17,7 +17,7 @@ from srsly import msgpack
 
 from spacy_partial_ner.annotation import marked_shares
 from spacy_partial_ner.data import docbins, formats
-from spacy_partial_ner.data.corpus import ReadOptions, convert
+from spacy_partial_ner.data.corpora import ReadOptions, convert
 from spacy_partial_ner.data.documents import to_record
 from spacy_partial_ner.data.formats.packing import Keys
 from spacy_partial_ner.files import InputError
@@ -208,7 +208,8 @@ def test_named_fields_and_those_that_share_our_names_come_back(tmp_path):
 
 PLUGIN = """
 from spacy_partial_ner.data.formats import Format
-from spacy_partial_ner.data.formats.records import Mention, Record
+from spacy_partial_ner.data.formats.records import Record
+from spacy_partial_ner.spans import Mention
 
 def read(path, state):
     for line in path.read_text().splitlines()[1:]:
@@ -222,7 +223,7 @@ names = Format(read, lambda opening: opening.first == "NAMES", write, [".names"]
 """
 PROGRAM = """
 import sys
-from spacy_partial_ner.data.corpus import convert
+from spacy_partial_ner.data.corpora import convert
 convert("a.txt", "a.spacy"), convert("a.spacy", "a.tsv"), convert("a.tsv", "b.names")
 assert not {"spacy", "torch"} & sys.modules.keys()
 """

@@ -11,20 +11,20 @@ from typing import Any
 from spacy.language import Language
 from spacy.training import Example
 
-from ..data.corpus import Corpus, ReadOptions
+from ..data.corpora import Corpus, ReadOptions
 from ..data.documents import to_record, tokenize
 from ..data.formats.records import Record
-from ..pipeline.loading import entity_types, our_component, retokenizes
 from ..pipeline.merged_copies import copy_pipeline
 from ..pipeline.merged_members import merged_component
+from ..pipeline.pipelines import entity_types, our_component, retokenizes
 from ..training.options import TrainOptions
 from ..training.output import CACHE
 from ..training.trainer import train_on
-from .merging import entity_components, give_name
+from .merger import entity_components, give_name
 from .opinions import Settings
 from .pipeline_teacher import PipelineTeacher
-from .reconciling import TaughtText
 from .taught_corpus import in_documents, in_sentences, log_notes, split_taught
+from .taught_text import TaughtText
 from .teachers import Teacher
 
 logger = logging.getLogger("spacy_partial_ner")

@@ -1,24 +1,17 @@
 """From a batch's scores to entities with their probabilities."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
+from ..spans import Entity
 from . import chain, tags
 from .tags import BEGIN, INSIDE, LAST, TAGS_PER_TYPE, UNIT, Moves
 
 Array = np.ndarray
 # Past this many types, probabilities leave out two hopeless mentions that touch each other.
 EXACT_TYPES, _HOPELESS = 20, 1e-4
-
-
-class Entity(NamedTuple):
-    start: int
-    end: int
-    label: str
-    confidence: float
 
 
 class Lattice:
@@ -89,14 +82,3 @@ class Lattice:
             for row, start, end, index, chance in zip(*(column.tolist() for column in columns)):
                 found[row].append(Entity(start, end, self.labels[index], chance))
         return found
-
-
-def without_overlaps(entities: Iterable[Entity]) -> list[Entity]:
-    """Keep the likeliest of entities that overlap."""
-    kept, used = [], set[int]()
-    for entity in sorted(entities, key=lambda entity: -entity.confidence):
-        tokens = range(entity.start, entity.end)
-        if used.isdisjoint(tokens):
-            used.update(tokens)
-            kept.append(entity)
-    return sorted(kept)

@@ -14,7 +14,7 @@ from thinc.api import Model
 
 from ..files import InputError, listed
 from ..ml.devices import use_gpu
-from .choosing import Threshold
+from .chooser import Threshold
 from .component import CRFComponent
 
 Pipeline = str | Path | Language

@@ -1,8 +1,8 @@
 """`compact`: a trained model, saved again with a reduced copy of its word vectors."""
 
 from ..files import PathLike
-from ..pipeline.compacting import with_compact_vectors
-from ..pipeline.loading import Pipeline, load_pipeline, saved_path
+from ..pipeline.compaction import with_compact_vectors
+from ..pipeline.pipelines import Pipeline, load_pipeline, saved_path
 from .output import claimed, save_model
 
 

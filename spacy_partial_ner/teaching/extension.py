@@ -11,24 +11,24 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from ..annotation import declare
-from ..data.corpus import Corpora, Corpus, ReadOptions, named, read_texts
+from ..data.corpora import Corpora, Corpus, ReadOptions, named, read_texts
 from ..data.documents import tokenize
 from ..evaluation.scores import predict
 from ..files import InputError, PathLike, listed
-from ..pipeline.loading import Pipeline, entity_types, load_pipeline, saved_path
 from ..pipeline.merged_copies import has_table
 from ..pipeline.merged_members import Member, merged_component
+from ..pipeline.pipelines import Pipeline, entity_types, load_pipeline, saved_path
 from ..pipeline.scoring import score_entities
 from ..training.loop import own_state
 from ..training.options import TrainOptions
 from ..training.output import claimed
-from ..training.planning import reading_pipeline
+from ..training.plan import reading_pipeline
 from ..training.trainer import load_split, train_on
 from ..training.weak import RULES, labelled_by_rules
-from .absorbing import absorb_types, is_unified
+from .absorption import absorb_types, is_unified
 from .agreement import clashes, warn_of_clashes
-from .merging import as_host, give_name, join
-from .naming import short_name
+from .merger import as_host, give_name, join
+from .names import short_name
 from .taught_corpus import TAUGHT, with_weights
 from .teachers import Teacher
 

@@ -12,15 +12,15 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from tqdm import tqdm
 
-from ..data.corpus import Corpora, ReadOptions, named
+from ..data.corpora import Corpora, ReadOptions, named
 from ..data.documents import tokenize
 from ..data.formats.records import Record
-from ..data.sources import is_path, records_of
+from ..data.inputs import is_path, records_of
 from ..evaluation.likelihood import Likely, at_level, batches, likely_spans, subtypes_of
 from ..evaluation.seen import fingerprint, name_key, training_data
 from ..evaluation.sentences import Sentences, squeezed
 from ..files import PathLike, check_outputs, listed
-from ..pipeline.loading import (
+from ..pipeline.pipelines import (
     Decoding,
     Pipeline,
     entity_types,
@@ -28,8 +28,8 @@ from ..pipeline.loading import (
     retokenizes,
     saved_path,
 )
-from .choosing import Candidate, choose
 from .doubts import labels_of
+from .shortlist import Candidate, choose
 from .tasks import check_name, write_tasks
 
 logger = logging.getLogger("spacy_partial_ner")

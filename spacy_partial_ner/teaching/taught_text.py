@@ -7,10 +7,10 @@ import numpy as np
 from spacy.tokens import Doc, Span
 
 from ..annotation import GIVEN_SENTENCES, REJECTED, declare, set_sentences
-from ..crf.decoding import Entity
-from ..data.formats.records import Mention, Record
-from ..data.splitting import piece_bounds
+from ..data.formats.records import Record
+from ..data.pieces import piece_bounds
 from ..pipeline.loss.taught import record_teaching
+from ..spans import Entity, Mention
 from .opinions import Opinion
 
 _SENTENCE_TOKENS = 100

@@ -12,8 +12,8 @@ from spacy.language import DEFAULT_CONFIG, Language
 from spacy.util import load_config_from_str, registry
 from thinc.api import Config
 
-from ..data.batching import weight_key
-from ..data.corpus import blank
+from ..data.batcher import weight_key
+from ..data.corpora import blank
 from ..pipeline.tokenizer import has_segmenter
 from .options import TrainOptions
 

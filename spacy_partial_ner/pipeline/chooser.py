@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..crf.decoding import Entity, without_overlaps
+from ..spans import Entity, likeliest
 from . import context
 from .subtypes import Subtypes
 from .windows import Words, is_taken
@@ -51,7 +51,7 @@ class Chooser:
             spans = self._in_context(words, spans)
         if not self.by_path:
             candidates = by_family(spans, self.subtypes)
-            best = without_overlaps(s for s in candidates if s.confidence > self.limits[s.label])
+            best = likeliest(s for s in candidates if s.confidence > self.limits[s.label])
         found = Prediction(words.in_doc(self._as_wanted(best, spans)))
         if self.floor is not None:
             likely = self._as_wanted(sorted(spans), spans)

@@ -9,7 +9,7 @@ from spacy.training import Example
 from spacy.util import minibatch, registry
 
 from ..annotation import corpus_name
-from .splitting import Piece
+from .pieces import Piece
 
 _MAX_DRAWN = 20_000_000
 

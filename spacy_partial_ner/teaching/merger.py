@@ -10,15 +10,15 @@ from spacy.cli.package import get_third_party_dependencies
 from spacy.language import Language
 from spacy.util import split_requirement
 
-from ..data.corpus import ReadOptions
+from ..data.corpora import ReadOptions
 from ..files import InputError, PathLike
-from ..pipeline.loading import Pipeline, entity_types, load_pipeline, our_component, saved_path
 from ..pipeline.merged import FACTORY
 from ..pipeline.merged_copies import copy_pipeline
 from ..pipeline.merged_members import Member, members_of, merged_component
+from ..pipeline.pipelines import Pipeline, entity_types, load_pipeline, our_component, saved_path
 from ..training.loop import own_state
 from ..training.output import claimed, forget_paths, save_model
-from .naming import check_names, share_out, short_name
+from .names import check_names, share_out, short_name
 from .teachers import Teacher, as_teachers
 
 logger = logging.getLogger("spacy_partial_ner")

@@ -8,8 +8,16 @@ from typer import Argument, Context, Option, Typer
 from ..data.options import ReadOptions
 from ..training.options import TrainOptions
 from .options import Model, grouped, names, report
-from .reading import read_options
-from .training import TAKES_OVERRIDES, Dev, Output, Text, finish, take_overrides, train_options
+from .read_options import read_options
+from .train_commands import (
+    TAKES_OVERRIDES,
+    Dev,
+    Output,
+    Text,
+    finish,
+    take_overrides,
+    train_options,
+)
 
 app = Typer()
 
@@ -31,9 +39,9 @@ def merge(
 ) -> None:
     """Join pipelines into one that finds what each found, with no text and no training."""
     chosen = read_options(types=types, rename=rename)
-    from ..teaching import merging, tables
+    from ..teaching import merger, tables
 
-    merged = merging.merge(models, output, rename=chosen.rename, types=chosen.types)
+    merged = merger.merge(models, output, rename=chosen.rename, types=chosen.types)
     print(f"Saved {output / 'model-best'}.")
     report(tables.member_tables(merged))
 
@@ -68,15 +76,15 @@ def distill(
     stray, options = take_overrides(context.args, options)
     if stray:
         raise ValueError(f"Unexpected argument {stray[0]!r}")
-    from ..teaching import distilling, naming, tables
+    from ..teaching import distillation, names, tables
     from ..teaching.teachers import as_teachers
     from ..training.weak import RULES
 
     typed = teacher or []
     corpora = gold or (), dev or (), {RULES: ()} if options.names or options.patterns else ()
-    teachers, read = naming.share_out(as_teachers("--teacher", typed), typed, read, *corpora)
+    teachers, read = names.share_out(as_teachers("--teacher", typed), typed, read, *corpora)
     where: dict[str, Any] = {"engine": engine, "n_process": n_process, "address": address}
-    scores = distilling.distill(
+    scores = distillation.distill(
         teachers,
         text,
         output,
@@ -121,9 +129,9 @@ def extend(
     if not arguments:
         raise ValueError("Name the model to extend")
     kept = None if keep is None else names(keep)
-    from ..teaching import extending, tables
+    from ..teaching import extension, tables
 
-    scores = extending.extend(
+    scores = extension.extend(
         arguments[0],
         [Path(path) for path in arguments[1:]],
         output,

@@ -18,7 +18,7 @@ from .options import ReadOptions
 if TYPE_CHECKING:
     from spacy.tokens import Doc
 
-    from .declaring import Corpus
+    from .corpus import Corpus
 
 T = TypeVar("T")
 Source: TypeAlias = "PathLike | Corpus | Iterable[Doc | str]"

@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 
 from ..training.options import TrainOptions
 from .options import GpuId, Model, grouped, names, numbers, pairs, report
-from .reading import read_options
+from .read_options import read_options
 
 if TYPE_CHECKING:
     from ..data.options import ReadOptions
@@ -131,9 +131,9 @@ def train(
 @app.command()
 def compact(model: Model, output: Output) -> None:
     """Save a trained model with a reduced copy of its word vectors, a tenth of their size."""
-    from ..training import compacting
+    from ..training import compaction
 
-    compacting.compact(model, output)
+    compaction.compact(model, output)
     print(f"Saved {output / 'model-best'}")
 
 

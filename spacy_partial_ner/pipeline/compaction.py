@@ -7,7 +7,7 @@ from spacy.util import load_model_from_config, registry
 from spacy.vectors import Mode
 
 from ..ml import compact
-from .loading import layers_of
+from .pipelines import layers_of
 
 
 def check_compactable(nlp: Language) -> None:

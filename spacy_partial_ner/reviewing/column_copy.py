@@ -11,9 +11,10 @@ from ..data.formats import columns
 from ..data.formats.cells import split
 from ..data.formats.layout import Layout, choose_layout
 from ..data.formats.opening import lines, sample_of
-from ..data.formats.records import Mention, Record
+from ..data.formats.records import Record
 from ..data.options import ReadOptions
 from ..files import replacing
+from ..spans import Mention
 
 # The letters for a mention of one token, and for the last token of a longer one.
 _ENDINGS = ("SE", "UL")

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from ..data.formats.records import Record
-from ..data.sources import is_path
+from ..data.inputs import is_path
 from ..files import InputError
 from ..tagging import ray_engine
 from .opinions import Labeller, Opinion, Settings

@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import accumulate
 from typing import Any
 
-from ..data.formats.records import Mention, Record
+from ..data.formats.records import Record
 from ..evaluation.sentences import solid_places, squeezed
 from ..files import InputError
 from ..pipeline.scoring import MentionKey
+from ..spans import Mention
 
 
 def origin_of(sentence: Record) -> dict[str, Any]:

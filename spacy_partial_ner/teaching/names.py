@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..data.corpus import Corpora, Corpus, ReadOptions, check_matches, named
-from ..data.sources import key_for
+from ..data.corpora import Corpora, Corpus, ReadOptions, check_matches, named
+from ..data.inputs import key_for
 from ..files import InputError
 from .teachers import Teacher
 

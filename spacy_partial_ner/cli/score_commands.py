@@ -8,12 +8,12 @@ from typer import Argument, Option, Typer
 from ..data.options import ReadOptions
 from ..files import check_outputs
 from ..reports.tables import comparison_report_tables, score_tables
-from .decoding import decoding_options
+from .decoding_options import decoding_options
 from .options import Corpora, HtmlFile, JsonFile, Model, Restrict, grouped, report
-from .reading import read_options
+from .read_options import read_options
 
 if TYPE_CHECKING:
-    from ..pipeline.loading import Decoding
+    from ..pipeline.pipelines import Decoding
 
 app = Typer()
 
@@ -42,7 +42,7 @@ def evaluate(
     """Score a pipeline, on each corpus's declared types only, and show its errors."""
     from ..evaluation import scores as scoring
     from ..evaluation.seen import training_data
-    from ..pipeline.loading import saved_path
+    from ..pipeline.pipelines import saved_path
     from ..reports.listings import write_errors
     from ..reports.pages import write_error_page
 
@@ -87,7 +87,7 @@ def compare(
 ) -> None:
     """Compare pipelines, with significance tests and the sentences in dispute."""
     from ..evaluation import comparison
-    from ..pipeline.loading import saved_path
+    from ..pipeline.pipelines import saved_path
     from ..reports.pages import write_comparison_page
 
     check_outputs([json, html], on, *map(saved_path, models))

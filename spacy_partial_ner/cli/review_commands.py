@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from ..data.options import ReadOptions
-from ..reports.reviewing import correction_table, review_tables, suggestion_table
+from ..reports.review_reports import correction_table, review_tables, suggestion_table
 from ..training.options import TrainOptions
-from .decoding import decoding_options
+from .decoding_options import decoding_options
 from .options import HtmlFile, Model, grouped, names, report
-from .reading import Encoding, Format, GroupSentences, IdField, TextField, read_options
-from .training import TAKES_OVERRIDES, CorporaAndOverrides, take_overrides, train_options
+from .read_options import Encoding, Format, GroupSentences, IdField, TextField, read_options
+from .train_commands import TAKES_OVERRIDES, CorporaAndOverrides, take_overrides, train_options
 
 if TYPE_CHECKING:
-    from ..pipeline.loading import Decoding
+    from ..pipeline.pipelines import Decoding
 
 app = Typer()
 Tasks = Annotated[
@@ -42,10 +42,10 @@ def review(
 
     With no --model it trains one for each fold, with the fast preset unless another is given.
     """
-    from ..reviewing import ranking
+    from ..reviewing import label_review
 
     paths, options = take_overrides(corpora, options)
-    found = ranking.review(
+    found = label_review.review(
         [*map(Path, paths)],
         output,
         model=model,
@@ -70,9 +70,9 @@ def correct(
     read: ReadOptions,
 ) -> None:
     """Apply review's sentences, once mended, to a copy of their corpus."""
-    from ..reviewing import correcting
+    from ..reviewing.corrections import correct as apply
 
-    report([correction_table(correcting.correct(corpus, corrections, output, read=read))])
+    report([correction_table(apply(corpus, corrections, output, read=read))])
     print(f"Wrote {output}.")
 
 
@@ -98,7 +98,7 @@ def suggest(
     group_sentences: GroupSentences = None,
 ) -> None:
     """Choose the sentences most worth labelling, and pre-label them."""
-    from ..reviewing import suggesting
+    from ..reviewing import suggestions
 
     read = ReadOptions(
         format,
@@ -107,7 +107,7 @@ def suggest(
         text_field=text_field,
         id_field=id_field,
     )
-    found = suggesting.suggest(
+    found = suggestions.suggest(
         model,
         source,
         output,

@@ -9,10 +9,10 @@ from spacy.training.initialize import init_nlp
 from thinc.api import Config
 
 from ..pipeline.component import FACTORY_META
-from ..pipeline.loading import our_component, retokenizes
+from ..pipeline.pipelines import our_component, retokenizes
 from ..pipeline.subtypes import Subtypes
 from .options import TrainOptions
-from .planning import configure, fits_config
+from .plan import configure, fits_config
 
 logger = logging.getLogger("spacy_partial_ner")
 _FINE_TUNING_RATE = 0.4

@@ -7,7 +7,7 @@ from typer import Option
 from .options import GpuId, names, number, numbers
 
 if TYPE_CHECKING:
-    from ..pipeline.loading import Decoding
+    from ..pipeline.pipelines import Decoding
 
 
 def decoding_options(
@@ -28,6 +28,6 @@ def decoding_options(
         floors = number("--threshold", threshold[0])
     else:
         floors = numbers("--threshold", threshold) or None
-    from ..pipeline.loading import Decoding
+    from ..pipeline.pipelines import Decoding
 
     return Decoding(floors, chosen, gpu_id, context)

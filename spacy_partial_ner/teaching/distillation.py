@@ -9,7 +9,7 @@ from typing import Any
 from spacy.language import Language
 
 from ..annotation import annotated_types, declare, marked_shares
-from ..data.corpus import (
+from ..data.corpora import (
     Corpora,
     Corpus,
     ReadOptions,
@@ -20,24 +20,24 @@ from ..data.corpus import (
 )
 from ..data.documents import tokenize
 from ..data.formats.records import Record
-from ..data.sources import is_path
+from ..data.inputs import is_path
 from ..evaluation.scores import predict
 from ..files import PathLike
-from ..pipeline.loading import load_pipeline, saved_path
+from ..pipeline.pipelines import load_pipeline, saved_path
 from ..pipeline.scoring import score_entities
 from ..training.loop import own_state
 from ..training.options import TrainOptions
 from ..training.output import CACHE, claimed
-from ..training.planning import configure, reading_pipeline
+from ..training.plan import configure, reading_pipeline
 from ..training.trainer import hold_out, train_on
 from ..training.weak import RULES, labelled_by_rules
 from . import student
 from .agreement import agreement, count_names, warn_of_weak_types
-from .asking import Engine, Panel
-from .naming import check_names
+from .names import check_names
 from .opinions import Opinion, Settings
-from .reconciling import TaughtText
+from .panel import Engine, Panel
 from .taught_corpus import TAUGHT, split_taught, with_weights
+from .taught_text import TaughtText
 from .teachers import Teacher, as_teachers
 from .warm_start import choose_donor, student_of
 

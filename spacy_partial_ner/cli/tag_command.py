@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer
 
 from ..data.options import ReadOptions
-from .decoding import decoding_options
+from .decoding_options import decoding_options
 from .options import Model, grouped
-from .reading import Encoding, Format, GroupSentences, IdField, TextField
+from .read_options import Encoding, Format, GroupSentences, IdField, TextField
 
 if TYPE_CHECKING:
-    from ..pipeline.loading import Decoding
+    from ..pipeline.pipelines import Decoding
 
 app = Typer()
 

@@ -12,7 +12,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..annotation import annotated_types, marked_shares, offsets_without_spaces
-from ..data.corpus import Corpora, Corpus, ReadOptions, check_keys, named, setting_for
+from ..data.corpora import Corpora, Corpus, ReadOptions, check_keys, named, setting_for
 from ..data.formats.records import Record
 from ..evaluation.errors import kind_of
 from ..evaluation.likelihood import batches, is_exact, likely_spans
@@ -20,12 +20,12 @@ from ..evaluation.scores import load_for_scoring, untagged, warn_if_foreign
 from ..evaluation.seen import fingerprint, raw_records, training_data
 from ..evaluation.sentences import Sentence, Sentences
 from ..files import PathLike, check_outputs
-from ..pipeline.loading import Decoding, Pipeline, known_types, load_pipeline, saved_path
+from ..pipeline.pipelines import Decoding, Pipeline, known_types, load_pipeline, saved_path
 from ..pipeline.scoring import MentionKey
 from ..reports.pages import write_review_page
-from ..reports.reviewing import mention_in_words
+from ..reports.review_reports import mention_in_words
 from ..training.options import TrainOptions
-from ..training.planning import reading_pipeline
+from ..training.plan import reading_pipeline
 from .consistency import exceptions, inconsistent_names
 from .doubts import FLOOR, Doubt, find_doubts, labels_of, unknown_characters
 from .folds import cross_validate, divisible

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from ..data import formats
-from ..data.corpus import Corpora, ReadOptions, named
+from ..data.corpora import Corpora, ReadOptions, named
 from ..data.documents import write_records
 from ..data.formats.records import Record
-from ..data.sources import Source, is_path, records_of
+from ..data.inputs import Source, is_path, records_of
 from ..files import InputError, PathLike, check_outputs
-from .editing import CorpusEditor, origin_of
-from .retagging import is_column_file, retag
+from .column_copy import is_column_file, retag
+from .editor import CorpusEditor, origin_of
 
 logger = logging.getLogger("spacy_partial_ner")
 

@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 from ..data.options import ReadOptions
 from ..files import check_outputs
 from .options import Corpora, HtmlFile, JsonFile, Lang, grouped, report
-from .reading import read_options
+from .read_options import read_options
 
 app = Typer()
 
@@ -25,9 +25,9 @@ def convert(
     name: Annotated[str | None, Option(help="The corpus's name [default: from SOURCE].")] = None,
 ) -> None:
     """Convert a corpus, declare its types, and count whatever is lost."""
-    from ..data import corpus
+    from ..data import corpora
 
-    print(corpus.convert(source, dest, read, lang=lang, name=name).summary())
+    print(corpora.convert(source, dest, read, lang=lang, name=name).summary())
 
 
 @app.command()

@@ -1,0 +1,149 @@
+"""Read the corpora of a run, check its options against them, and convert one."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..files import InputError, PathLike, check_outputs
+from .corpus import Corpus, Tokenising, blank, load_corpus
+from .formats import of_output, write_records
+from .inputs import (
+    Corpora,
+    Source,
+    check_keys,
+    corpus_names,
+    is_path,
+    named,
+    read_texts,
+    setting_for,
+)
+from .label_map import composed
+from .options import ReadOptions
+
+if TYPE_CHECKING:
+    from spacy.language import Language
+
+__all__ = [
+    "Corpora",
+    "Corpus",
+    "ReadOptions",
+    "blank",
+    "check_keys",
+    "check_matches",
+    "convert",
+    "corpus_names",
+    "named",
+    "read_annotated",
+    "read_corpora",
+    "read_texts",
+    "setting_for",
+]
+logger = logging.getLogger("spacy_partial_ner")
+
+
+def convert(
+    source: Source,
+    dest: PathLike,
+    options: ReadOptions | None = None,
+    *,
+    lang: str = "en",
+    name: str | None = None,
+) -> Corpus:
+    """Read a corpus and write it in the format that `dest`'s name says.
+
+    Args:
+        source: A file or folder in any format, or Docs.
+        dest: The file to write. It appears only when it is whole.
+        options: How to read the source.
+        lang: The language whose tokenizer splits raw text.
+        name: The corpus's name, in place of the one that the source gives.
+
+    Returns:
+        The corpus, with a count of whatever was lost in its `notes`.
+
+    Raises:
+        InputError: The source cannot be read, or `dest` would harm it or cannot be written.
+    """
+    options = options or ReadOptions()
+    of_output(Path(dest))
+    check_outputs([dest], source)
+    ((own_name, source),) = named([source]).items()
+    name = name or own_name
+    for option in ("types", "incomplete"):
+        check_keys(f"--{option}", getattr(options, option), {name: source})
+    corpus = load_corpus(name, source, Tokenising(lang), options, is_alone=True)
+    check_matches(options, [corpus])
+    write_records(corpus.docs.records(), Path(dest), corpus.notes, name, are_fitted=True)  # type: ignore[attr-defined]
+    return corpus
+
+
+def read_corpora(
+    paths: Corpora,
+    nlp: "Language",
+    options: ReadOptions | None = None,
+    *,
+    only_filter: bool = False,
+) -> list[Corpus]:
+    """Read each source as one corpus. Docs that are lent are copied, and never changed.
+
+    One list of `types` is declared by a lone corpus. Among several it only drops other types,
+    since to declare a type that a corpus does not annotate would make its mentions negatives.
+
+    Args:
+        paths: The corpora, as `named` takes them.
+        nlp: The pipeline whose tokenizer splits raw text, and whose vocab the Docs get.
+        options: How to read them.
+        only_filter: Never declare one list of `types`, even for a lone corpus.
+
+    Raises:
+        InputError: A source cannot be read, or holds no document.
+    """
+    sources, options = named(paths), options or ReadOptions()
+    is_alone = len(sources) == 1 and not only_filter
+    return [load_corpus(*pair, Tokenising(nlp), options, is_alone) for pair in sources.items()]
+
+
+def read_annotated(
+    paths: Corpora, nlp: "Language", read: ReadOptions | None, only_filter: bool = False
+) -> list[Corpus]:
+    """Corpora to train or score on: each is summarised in the log, and must declare a type."""
+    sources = named(paths)
+    corpora = read_corpora(sources, nlp, read, only_filter=only_filter)
+    for source, corpus in zip(sources.values(), corpora):
+        logger.info(corpus.summary())
+        if not corpus.types:
+            cause = "no mentions were found; if that is right, declare its --types"
+            if corpus.source_types:
+                cause = f"--types keeps none of its types: {', '.join(sorted(corpus.source_types))}"
+            raise InputError(source if is_path(source) else corpus.name, cause)
+    return corpora
+
+
+def check_matches(
+    read: ReadOptions | None, corpora: Iterable[Corpus], other_types: Iterable[str] = ()
+) -> None:
+    """Warn of each name in `--rename` or `--types` that nothing in a whole run has.
+
+    Args:
+        read: The run's options.
+        corpora: All that were read with them, dev data included.
+        other_types: The types, before renaming, of whatever else they apply to, such as teachers.
+
+    Raises:
+        ValueError: `--types` has a name that differs from a dropped type only by letter case.
+    """
+    read = read or ReadOptions()
+    found = {*other_types, *(label for corpus in corpora for label in corpus.source_types)}
+    rename = {composed(old): composed(new) for old, new in read.rename.items()}
+    renamed = {rename.get(label, label) for label in found}
+    lists = read.types.values() if isinstance(read.types, Mapping) else [read.types or ()]
+    wanted = {composed(label) for types in lists for label in types}
+    for option, names, known in (("--rename", set(rename), found), ("--types", wanted, renamed)):
+        for name in sorted(names - known) if known else ():
+            message = f"{option} {name} matches no type. The types are {', '.join(sorted(known))}."
+            near = [other for other in known - names if other.casefold() == name.casefold()]
+            message += f" Letter case matters: did you mean {min(near)}?" if near else ""
+            if near and option == "--types":
+                raise ValueError(message)
+            logger.warning(message)

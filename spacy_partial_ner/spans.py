@@ -1,0 +1,57 @@
+"""The two kinds of span, by character and by token, and what to do where spans overlap."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+# Any tuple that begins with a start and an end.
+S = TypeVar("S", bound=tuple)
+
+
+class Mention(NamedTuple):
+    """A span of characters. `concept` is an id in a knowledge base."""
+
+    start: int
+    end: int
+    label: str
+    confidence: float | None = None
+    concept: str = ""
+
+
+class Entity(NamedTuple):
+    """A span of tokens."""
+
+    start: int
+    end: int
+    label: str
+    confidence: float
+
+
+def first_come(spans: Iterable[S]) -> list[S]:
+    """Each span that overlaps none that was kept before it, in the order of the text."""
+    spans = list(spans)
+    taken = bytearray(max((span[1] for span in spans), default=0))
+    kept = []
+    for span in spans:
+        start, end = span[:2]
+        if taken.find(1, start, end) < 0:
+            taken[start:end] = b"\1" * (end - start)
+            kept.append(span)
+    return sorted(kept, key=lambda span: span[:2])
+
+
+def likeliest(entities: Iterable[Entity]) -> list[Entity]:
+    """Of entities that overlap, keep the likeliest."""
+    return first_come(sorted(entities, key=lambda entity: -entity.confidence))
+
+
+def longest(spans: Iterable[S]) -> list[S]:
+    """Of spans that overlap, keep the longest, and of equally long ones the first."""
+    return first_come(sorted(spans, key=lambda span: (span[0] - span[1], span[0])))
+
+
+def overlapping(spans: Sequence[S], other: tuple) -> Sequence[S]:
+    """Those of `spans`, which are in order and apart, that overlap `other`."""
+    first = bisect_right(spans, other[0], key=lambda span: span[1])
+    stop = bisect_left(spans, other[1], key=lambda span: span[0])
+    return spans[first:stop]
