@@ -19,6 +19,7 @@ from . import (
     teacher_commands,
     train_commands,
 )
+from .messages import OptionFormatter, with_options
 
 app = typer.Typer(
     help="One spaCy NER pipeline from corpora and models that each know only some types.",
@@ -60,7 +61,13 @@ def _repeat_list_options(arguments: Iterable[str]) -> list[str]:
     return repeated
 
 
+def _option_names() -> set[str]:
+    commands = typer.main.get_group(app).commands.values()
+    return {name for command in commands for option in command.params for name in option.opts}
+
+
 def main() -> None:
+    options = _option_names()
     logger = logging.getLogger("spacy_partial_ner")
     logger.setLevel(logging.INFO)
     logger.propagate = False
@@ -68,9 +75,11 @@ def main() -> None:
     progress.addFilter(lambda record: record.levelno < logging.WARNING)
     trouble.setLevel(logging.WARNING)
     logger.handlers = [progress, trouble]
+    for handler in logger.handlers:
+        handler.setFormatter(OptionFormatter(options))
     # As an exception, so that scratch files are removed on the way out.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(_repeat_list_options(_with_argument_files(sys.argv[1:])), prog_name="partial-ner")
     except (ValueError, OSError, RegistryError, BrokenExecutor) as error:
-        sys.exit(f"Error: {' '.join(str(error).split())}")
+        sys.exit(f"Error: {with_options(' '.join(str(error).split()), options)}")
