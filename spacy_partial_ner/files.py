@@ -11,7 +11,7 @@ from typing import TypeVar
 
 PathLike = str | Path
 T = TypeVar("T")
-MAX_LINE_CHARACTERS = 100_000_000
+MAX_LINE_CHARACTERS = 20_000_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -37,7 +37,7 @@ def raw_lines(
                     raise InputError(f"{path}:{number}", cause)
                 yield number, line.removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
-        raise InputError(path, f"{error}; check --encoding") from None
+        raise InputError(path, f"{error}; check `encoding`") from None
 
 
 def lines(path: Path, encoding: str, newline: str | None = None) -> Iterator[tuple[int, str]]:
@@ -49,7 +49,7 @@ def lines(path: Path, encoding: str, newline: str | None = None) -> Iterator[tup
 
 def check_decoded(line: str, where: str, encoding: str) -> None:
     if "\0" in line or has_surrogate(line):
-        raise InputError(where, f"this is not {encoding} text; name its encoding with --encoding")
+        raise InputError(where, f"this is not {encoding} text; name its encoding with `encoding`")
 
 
 def has_surrogate(text: str) -> bool:
