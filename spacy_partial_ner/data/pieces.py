@@ -21,11 +21,10 @@ from ..annotation import (
     declare,
     marked_shares,
 )
+from ..pipeline.windows import INSIDE, starts_sentence
 
 # A doc's types, its corpus, and the shares of those types that it marks only in part.
 Declaration = tuple[frozenset[str] | None, str, tuple[tuple[str, Share], ...]]
-_INSIDE_IOB = 1
-_FULL_STOPS = frozenset(".!?。！？")
 
 
 def piece_bounds(
@@ -34,7 +33,7 @@ def piece_bounds(
     """Token ranges that cover `doc`: whole sentences where those fit in `max_length`, and one
     each if `by_sentence`. No piece starts at a token marked `inside`."""
     (free,) = np.nonzero(np.append(~inside, True))
-    (starts,) = np.nonzero(np.append(_sentence_starts(doc) & ~inside, True))
+    (starts,) = np.nonzero(np.append(starts_sentence(doc) & ~inside, True))
     start = 0
     while start < len(doc):
         reach = start + max_length
@@ -140,24 +139,4 @@ def _groups_by_piece(doc: Doc, bounds: list[tuple[int, int]]) -> list[dict]:
 
 
 def _inside_entity(doc: Doc) -> np.ndarray:
-    return doc.to_array("ENT_IOB") == _INSIDE_IOB
-
-
-def _sentence_starts(doc: Doc) -> np.ndarray:
-    starts = doc.to_array("SENT_START") == 1
-    if not starts[1:].any() and GIVEN_SENTENCES not in doc.user_data:
-        keys, strings = doc.to_array(ORTH), doc.vocab.strings
-        ends = [
-            k for k in np.unique(keys).tolist() if strings[k] in _FULL_STOPS or "\n" in strings[k]
-        ]
-        for index in np.isin(keys[:-1], np.array(ends, keys.dtype)).nonzero()[0].tolist():
-            before, following = doc[index], doc[index + 1].text[0]
-            # Scripts that have no capitals have no need of them, nor of a space after their stops.
-            is_stop = (
-                not before.is_ascii
-                or before.whitespace_
-                and not following.islower()
-                and following.isalpha()
-            )
-            starts[index + 1] = bool(is_stop) or before.is_space
-    return starts
+    return doc.to_array("ENT_IOB") == INSIDE

@@ -4,13 +4,12 @@ Mentions are keyed by characters other than white space, on which all tokenisati
 """
 
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 from spacy.tokens import Doc
-from spacy.util import get_lang_class
 
-from ..annotation import offsets_without_spaces
+from ..annotation import GIVEN_SENTENCES, offsets_without_spaces
 from ..data.pieces import piece_bounds
 from ..pipeline.scoring import MentionKey
 from ..spans import Mention
@@ -58,11 +57,12 @@ class Sentences:
 
     def __init__(self, doc: Doc, whole: Iterable[tuple]):
         offsets = offsets_without_spaces(doc)
-        inside = _after_abbreviation(doc)
+        inside = np.zeros(len(doc), dtype=bool)
         for start, end, *_ in whole:
             inside[offsets.searchsorted(start, side="right") : offsets.searchsorted(end)] = True
         # A short doc that came as tokens is one sentence of a column file.
-        is_parted = not doc.has_unknown_spaces or len(doc) > _MAX_TOKENS or _has_starts(doc)
+        is_parted = not doc.has_unknown_spaces or len(doc) > _MAX_TOKENS
+        is_parted |= GIVEN_SENTENCES in doc.user_data
         bounds = piece_bounds(doc, _MAX_TOKENS, inside, by_sentence=is_parted)
         self.all = [Sentence(doc, a, b, offsets) for a, b in bounds if offsets[a] < offsets[b]]
         self._starts = np.array([sentence.start for sentence in self.all])
@@ -86,23 +86,3 @@ def solid_places(text: str) -> list[int]:
 
 def squeezed(text: str) -> str:
     return "".join(text.split())
-
-
-def _has_starts(doc: Doc) -> bool:
-    return bool((doc.to_array("SENT_START")[1:] == 1).any())
-
-
-def _after_abbreviation(doc: Doc) -> np.ndarray:
-    """The tokens after `Dr.` or an initial, whose full stop our tokenizer splits off."""
-    found = np.zeros(len(doc), dtype=bool)
-    if not _has_starts(doc):
-        for stop in np.flatnonzero(doc.to_array("ORTH")[1:-1] == doc.vocab.strings["."]) + 1:
-            word = doc[int(stop) - 1].text_with_ws
-            is_initial = len(word) == 1 and word.isalpha()
-            found[stop + 1] = is_initial or f"{word}." in _exceptions(doc.lang_ or "xx")
-    return found
-
-
-@cache
-def _exceptions(lang: str) -> frozenset[str]:
-    return frozenset(get_lang_class(lang).Defaults.tokenizer_exceptions or ())

@@ -7,14 +7,15 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from spacy.attrs import ENT_IOB, IS_SPACE, LOWER, NORM, ORTH, SENT_START
+from spacy.attrs import ENT_IOB, IDX, IS_SPACE, LOWER, NORM, ORTH, SENT_START
 from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
 from ..annotation import GIVEN_SENTENCES
+from ..sentences import sentence_starts
 from ..spans import Entity
-from .loss.alignment import BEGIN, INSIDE
 
+MISSING, INSIDE, OUTSIDE, BEGIN = range(4)  # spaCy's ENT_IOB; a blocked token is a bare B
 CORE_TOKENS = 512
 MARGIN_TOKENS = 64
 # What an encoder may read of a token, besides what follows from its text.
@@ -39,10 +40,10 @@ class Words:
         return list(map({key: strings[key] for key in set(keys)}.__getitem__, keys))
 
     def sentence_edges(self, guess: bool) -> list[int]:
-        """Where the file's own sentences start and end. With none, `guess` takes full stops."""
-        if not self.doc.user_data.get(GIVEN_SENTENCES):
-            return [0, *(_after_full_stops(self.texts) if guess else ()), self.length]
-        (starts,) = (self.doc.to_array(SENT_START) == 1).nonzero()
+        """Where sentences start and end. Without `guess`, only a file's own sentences count."""
+        if not guess and not self.doc.user_data.get(GIVEN_SENTENCES):
+            return [0, self.length]
+        (starts,) = starts_sentence(self.doc).nonzero()
         starts = starts if self.tokens is None else self.tokens.searchsorted(starts)
         return [0, *starts.tolist(), self.length]
 
@@ -93,14 +94,14 @@ class Spelling:
         return self.keys
 
 
-def _after_full_stops(words: list[str]) -> Iterator[int]:
-    """Only where no name can run on, as one does after `St.` or `J.`."""
-    for index in [i for i, word in enumerate(words[1:-1], 1) if word == "."]:
-        before = words[index - 1]
-        if words[index + 1][0].isupper() and (
-            before == ")" or len(before) > 3 and before.islower()
-        ):
-            yield index + 1
+def starts_sentence(doc: Doc) -> np.ndarray:
+    """Which tokens start a sentence: as the doc's file says, or else as its text does."""
+    if doc.user_data.get(GIVEN_SENTENCES):
+        return doc.to_array(SENT_START) == 1
+    offsets, text = doc.to_array(IDX), doc.text
+    is_start = np.zeros(len(text), bool)
+    is_start[sentence_starts(text)] = True
+    return is_start[offsets]
 
 
 def is_taken(rows: np.ndarray) -> np.ndarray:
