@@ -27,7 +27,7 @@ LIKELY = 0.05
 
 
 class UnifiedNER(CRFComponent):
-    _progress: Progress | None = None
+    progress: Progress | None = None
     # `nlp.resume_training` puts a copy of the model here.
     _rehearsal_model: Model | None = None
 
@@ -141,7 +141,7 @@ class UnifiedNER(CRFComponent):
         for own in types.values():
             for label in own:
                 self.add_label(label)
-        self._saw_declared = self._progress = None
+        self._saw_declared = self.progress = None
         self.cfg.pop("shares", None)
 
     def initialize(
@@ -182,7 +182,7 @@ class UnifiedNER(CRFComponent):
         examples = list(examples)
         validate_examples(examples, "UnifiedNER.get_loss")
         self._saw_declared = check_declared(examples, self._saw_declared)
-        progress = self._progress = self._progress or Progress()
+        progress = self.progress = self.progress or Progress()
         settings = self.cfg["bag_size"], self.cfg["selection"], progress.is_trusted
         result = Objective(self.supervisor, *settings)(examples, *map(to_numpy, scores))
         for corpus, counts in result.mentions.items():

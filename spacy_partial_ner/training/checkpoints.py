@@ -12,7 +12,9 @@ from spacy.language import Language
 from thinc.api import Optimizer, to_numpy
 
 from ..files import InputError, replacing
+from ..pipeline.loss.incomplete import Progress
 from ..pipeline.storage import checksum
+from ..pipeline.unified import UnifiedNER
 
 _FILE = "state.msgpack"
 _MOMENTS = ("mom1", "mom2", "averages")
@@ -36,6 +38,12 @@ class Checkpoint:
         places = {own: place for place, own in enumerate(_parameter_owners(nlp))}
         state = {key: getattr(self, key) for key in ("identity", "step", "best", "best_weights")}
         state |= {"weights": weights_of(nlp), "torch": torch.get_rng_state().numpy()}
+        state["progress"] = {
+            # A component's own JSON would round the shares.
+            name: (vars(pipe.progress), pipe.shares)
+            for name, pipe in _trained(nlp).items()
+            if isinstance(pipe, UnifiedNER) and pipe.progress
+        }
         for name in (*_MOMENTS, "nr_update"):
             state[name] = [
                 (places[owner], key, to_numpy(value) if name in _MOMENTS else value)
@@ -50,18 +58,19 @@ class Checkpoint:
         path = self.folder / _FILE
         stored = path.read_bytes()
         if checksum(stored[8:]).encode() != stored[:8]:
-            raise InputError(path, "this checkpoint is damaged: train without --resume")
+            raise InputError(path, "this checkpoint is damaged: train without `resume=True`")
         state = srsly.msgpack_loads(stored[8:])
         if state["identity"] != self.identity:
-            cause = (
-                "the unfinished run had other data or options: repeat them, or leave out --resume"
-            )
+            cause = "the unfinished run had other data or options, which `resume=True` must repeat"
             raise InputError(self.folder, cause)
-        self.step, self.best, self.best_weights = (
-            state[k] for k in ("step", "best", "best_weights")
-        )
+        self.step, self.best = state["step"], state["best"]
+        self.best_weights = state["best_weights"]
         load_weights(nlp, state["weights"])
-        owners, ops = _parameter_owners(nlp), next(iter(_trained(nlp).values())).model.ops
+        pipes = _trained(nlp)
+        for name, (progress, shares) in state.get("progress", {}).items():
+            pipes[name].progress = Progress(**progress)
+            pipes[name].cfg["shares"] = shares
+        owners, ops = _parameter_owners(nlp), next(iter(pipes.values())).model.ops
         for name in _MOMENTS:
             if state[name]:
                 moments = {(owners[at], key): ops.xp.array(value) for at, key, value in state[name]}

@@ -55,7 +55,10 @@ def fit(
     resume: bool = False,
 ) -> dict[str, Any]:
     """Train an initialised pipeline as its config says. It is left with the weights that scored
-    best on `dev`, and those scores are returned. `on_best` is called whenever they improve."""
+    best on `dev`, and those scores are returned. `on_best` is called whenever they improve.
+
+    With no `dev` nothing is scored: the latest weights count as the best, and {} is returned.
+    """
     settings = registry.resolve(nlp.config.interpolate()["training"], schema=ConfigSchemaTraining)  # type: ignore[arg-type]
     optimizer, frozen = settings["optimizer"], settings["frozen_components"]
     if settings["seed"] is not None:
@@ -76,7 +79,11 @@ def fit(
     first = checkpoint.step
     # spaCy times the tokenizer on the dev texts. Its limit is not saved with the pipeline.
     nlp.max_length = MAX_DOCUMENT_CHARACTERS + 1
-    evaluate = loop.create_evaluation_callback(nlp, lambda _: dev, settings["score_weights"])
+    if dev:
+        evaluate = loop.create_evaluation_callback(nlp, lambda _: dev, settings["score_weights"])
+    else:
+        evaluate = lambda: (0.0, {})  # noqa: E731
+        settings.update(score_weights={}, patience=0)
     steps = loop.train_while_improving(
         nlp,
         optimizer,
@@ -86,7 +93,7 @@ def fit(
         max_steps=0,
         **{key: settings[key] for key in _LOOP_SETTINGS},
     )
-    with nlp.select_pipes(disable=frozen):
+    with nlp.select_pipes(disable=frozen), _showing_scores(nlp, bool(dev)):
         log, finish_log = settings["logger"](nlp, sys.stdout, sys.stderr)
 
     def consider(info: dict[str, Any]) -> None:
@@ -118,6 +125,17 @@ def fit(
     load_weights(nlp, checkpoint.best_weights)
     loop.update_meta(settings, nlp, checkpoint.best)
     return checkpoint.best["other_scores"]
+
+
+@contextmanager
+def _showing_scores(nlp: Language, is_scored: bool) -> Iterator[None]:
+    """A logger has a column for each score with a weight, and shows 0 for one never measured."""
+    weights = nlp.config["training"]["score_weights"]
+    nlp.config["training"]["score_weights"] = weights if is_scored else dict.fromkeys(weights)
+    try:
+        yield
+    finally:
+        nlp.config["training"]["score_weights"] = weights
 
 
 def _example(item: Piece | Example, nlp: Language) -> Example:

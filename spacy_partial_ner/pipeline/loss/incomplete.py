@@ -1,6 +1,6 @@
 """Learning from a corpus that marks only some of its mentions, and how many of them it marks."""
 
-from collections import defaultdict
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,12 +16,12 @@ _STEPS_TO_ESTIMATE, _STEPS_TO_TRUST, _MEMORY = 100, 150, 0.98
 _BELIEVED = 0.25
 
 
+@dataclass
 class Progress:
     """How far a training has come with each incomplete corpus."""
 
-    def __init__(self) -> None:
-        self.steps: dict[str, int] = defaultdict(int)
-        self.counts: dict[str, Array] = {}
+    steps: dict[str, int] = field(default_factory=dict)
+    counts: dict[str, Array] = field(default_factory=dict)
 
     @property
     def is_trusted(self) -> bool:
@@ -30,7 +30,7 @@ class Progress:
     def step(self, corpus: str, counts: Array) -> float | None:
         """Count a batch's marked and expected mentions. Their ratio, once it is worth having, is
         the expectation-maximisation estimate of the share that is marked."""
-        self.steps[corpus] += 1
+        self.steps[corpus] = self.steps.get(corpus, 0) + 1
         marked, expected = self.counts[corpus] = _MEMORY * self.counts.get(corpus, 0) + counts
         if self.steps[corpus] <= _STEPS_TO_ESTIMATE or not expected:
             return None
