@@ -24,6 +24,10 @@ INCOMPLETE = "incomplete"
 REJECTED = "rejected"
 # Set in the user_data of a doc whose sentence starts come from its file.
 GIVEN_SENTENCES = "has_given_sentences"
+# Stored beside an entity's confidence, so that a ruler's span in the same place does not get it.
+_SCORED_TYPE = "confidence_type"
+# spaCy's ENT_IOB for the first token of an entity.
+_BEGIN = 3
 Share = float | None
 
 
@@ -138,22 +142,46 @@ def set_scored_spans(doc: Doc, key: str, spans: Iterable[tuple[int, int, str, fl
     for start, end, label, confidence in spans:
         group.append(span := Span(doc, start, end, label))
         group.attrs["scores"].append(confidence)
-        doc.user_data[_confidence_key(span, span.label_)] = confidence
+        doc.user_data[_key(span, f"confidence {label}")] = confidence
     doc.spans[key] = group
 
 
-def _confidence_key(span: Span, label: str = "") -> Any:
-    # spaCy's own key leaves out the label, in which alone two likely spans may differ.
-    return "._.", f"confidence {label}" if label else "confidence", span.start_char, span.end_char
+def blocked_tokens(doc: Doc) -> set[int]:
+    """The tokens that were ruled out of every entity, with `doc.set_ents(blocked=...)`."""
+    iob, types = doc.to_array(["ENT_IOB", "ENT_TYPE"]).reshape(-1, 2).T
+    return set(((iob == _BEGIN) & (types == 0)).nonzero()[0].tolist())
+
+
+def is_predicted(entity: Span) -> bool:
+    """Whether one of our models set this entity, and not a ruler or the caller."""
+    return _entity_confidence(entity) is not None
+
+
+def forget_confidence(span: Span) -> None:
+    for name in ("confidence", _SCORED_TYPE):
+        span.doc.user_data.pop(_key(span, name), None)
+
+
+def _key(span: Span, name: str) -> Any:
+    """spaCy's key for an extension's value, which `Doc.from_docs` and `to_json` understand. It
+    leaves out the type, in which alone two spans may differ."""
+    return "._.", name, span.start_char, span.end_char
+
+
+def _entity_confidence(span: Span) -> float | None:
+    stored = span.doc.user_data
+    scored_type = stored.get(_key(span, _SCORED_TYPE))
+    is_replaced = scored_type and span.label_ and span.label_ != scored_type
+    return None if is_replaced else stored.get(_key(span, "confidence"))
 
 
 def _get_confidence(span: Span) -> float | None:
-    stored = span.doc.user_data
-    return stored.get(_confidence_key(span, span.label_), stored.get(_confidence_key(span)))
+    in_group = _key(span, f"confidence {span.label_}")
+    return span.doc.user_data.get(in_group, _entity_confidence(span))
 
 
 def _set_confidence(span: Span, value: float | None) -> None:
-    doc = span.doc
-    if doc.spans:
-        doc.user_data.pop(_confidence_key(span, span.label_), None)
-    doc.user_data[_confidence_key(span)] = value
+    stored = span.doc.user_data
+    stored.pop(_key(span, f"confidence {span.label_}"), None)
+    stored[_key(span, "confidence")] = value
+    stored[_key(span, _SCORED_TYPE)] = span.label_

@@ -3,21 +3,20 @@ follows its long form. It works on span probabilities, in time linear in the doc
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from ..spans import Entity
+from .abbreviations import Place, abbreviations
 
 # Spans below this are no evidence of anything.
 FLOOR = 0.02
 # The weight that an occurrence gives to all of its name, and an abbreviation to its long form.
 _POOLED, _FOLLOWS = 0.75, 0.5
 _LIKELY = 0.5
-_MAX_NAME_WORDS, _MAX_SHORT_WORDS, _MAX_SHORT_CHARACTERS = 12, 5, 10
+_MAX_NAME_WORDS = 12
 # In shorter words letter case tells names apart: US and us, WAS and was.
 _CASELESS_FROM = 5
-_BRACKETS, _STOPS = {"(": ")", "（": "）", "[": "]"}, {";", ",", "；", "，"}
 Name = tuple[str, ...]
-Place = tuple[int, int]
 Chances = dict[Place, dict[str, float]]
 
 
@@ -51,34 +50,6 @@ def in_context(spans: Sequence[Entity], words: Sequence[str], taken: Iterable[in
             for place in occurrences.get(name, ()):
                 chances[place] = _mixed(_retyped(chances[place], meaning), meaning, _FOLLOWS)
     return [Entity(*place, *pair) for place, own in chances.items() for pair in own.items()]
-
-
-def abbreviations(words: Sequence[str]) -> Iterator[tuple[Place, Place]]:
-    """Each `long form (LF)`, as the places of the two."""
-    for opening, word in enumerate(words):
-        if word in _BRACKETS:
-            inner = words[opening + 1 : opening + 2 + _MAX_SHORT_WORDS]
-            ends = (i for i, each in enumerate(inner) if each == _BRACKETS[word] or each in _STOPS)
-            short = "".join(inner[: (size := next(ends, 0))])
-            if (start := _long_form_start(words, opening, short)) is not None:
-                yield (start, opening), (opening + 1, opening + 1 + size)
-
-
-def _long_form_start(words: Sequence[str], end: int, short: str) -> int | None:
-    """The nearest word from which those before `end` spell `short`, beginning with its first letter
-    (after Schwartz and Hearst 2003)."""
-    letters = [character for character in short.lower() if character.isalnum()]
-    if not 2 <= len(letters) <= _MAX_SHORT_CHARACTERS or not any(map(str.isalpha, letters)):
-        return None
-    # A longer word in lower case is an aside.
-    if short.islower() and len(short) > 4:
-        return None
-    for start in range(end - 1, max(end - 2 * len(letters) - 4, -1), -1):
-        text = "".join(words[start:end]).lower()
-        rest = iter(text)
-        if text[0] == letters[0] and len(text) > len(short) and all(c in rest for c in letters):
-            return start
-    return None
 
 
 def _long_form_chances(chances: Chances, long: Place) -> dict[str, float]:

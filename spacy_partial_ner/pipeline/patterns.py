@@ -1,0 +1,125 @@
+"""Regular expressions that cannot hang, and spaCy's token patterns in linear time."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import regex
+from spacy.matcher import Matcher
+from spacy.tokens import Doc
+from spacy.vocab import Vocab
+
+# An expression may take this long on a text, and as long again for every 100,000 characters.
+_SECONDS = 2.0
+# The fewest and the most tokens that an operator takes. None is any number.
+_COUNTS = {"1": (1, 1), "!": (1, 1), "?": (0, 1), "+": (1, None), "*": (0, None)}
+
+
+def find_all(expression: regex.Pattern, text: str) -> list[regex.Match]:
+    """Every match in `text`.
+
+    Raises:
+        ValueError: The expression takes too long.
+    """
+    try:
+        return list(expression.finditer(text, timeout=_SECONDS * (1 + len(text) / 100_000)))
+    except TimeoutError:
+        raise ValueError(
+            f"The regular expression {expression.pattern} takes too long on the text that begins "
+            f"{text[:40]!r}. Rewrite it with no repeat inside a repeat, such as (a+)+."
+        ) from None
+
+
+class Step(NamedTuple):
+    """One token of a pattern. `test` names the conditions on it."""
+
+    test: str
+    is_negated: bool = False
+    is_optional: bool = False
+    repeats: bool = False
+
+
+class TokenPatterns:
+    """spaCy's Matcher lists every match, of which `"OP": "+"` has quadratically many, and its REGEX
+    has no time limit. So it only tests single tokens here."""
+
+    def __init__(self, vocab: Vocab):
+        self.matcher = Matcher(vocab)
+        self.patterns: list[tuple[str, list[Step]]] = []
+        # For each test that has any, its REGEX conditions by attribute.
+        self.expressions: dict[str, dict[str, Any]] = {}
+
+    def add(self, label: str, pattern: Iterable[Mapping[str, Any]]) -> None:
+        steps = []
+        for token in pattern:
+            conditions = {key.upper(): value for key, value in token.items()}
+            operator = conditions.pop("OP", "1")
+            fewest, most = _COUNTS.get(operator) or _counts_in_braces(operator)
+            step = Step(self._add_test(conditions), is_negated=operator == "!")
+            optional = step._replace(is_optional=True, repeats=most is None)
+            steps += [step] * fewest + [optional] * (1 if most is None else most - fewest)
+        self.patterns.append((label, steps))
+
+    def __call__(self, doc: Doc) -> Iterator[tuple[int, int, str]]:
+        """Each pattern's longest match from each token, and its longest up to each token."""
+        passing, size = self._passing_tokens(doc), len(doc)
+        for label, steps in self.patterns:
+            if all(s.test in passing or s.is_optional or s.is_negated for s in steps):
+                for start, end in _longest_matches(steps, passing, range(size)):
+                    yield start, end + 1, label
+                for end, start in _longest_matches(steps[::-1], passing, range(size)[::-1]):
+                    yield start, end + 1, label
+
+    def _add_test(self, conditions: dict[str, Any]) -> str:
+        test = json.dumps(conditions, sort_keys=True)
+        if test not in self.matcher:
+            for attribute, value in list(conditions.items()):
+                if isinstance(value, dict) and attribute != "_":
+                    conditions[attribute] = others = {key.upper(): value[key] for key in value}
+                    if "REGEX" in others:
+                        self.expressions.setdefault(test, {})[attribute] = others.pop("REGEX")
+            self.matcher.add(test, [[conditions]])
+        return test
+
+    def _passing_tokens(self, doc: Doc) -> dict[str, set[int]]:
+        strings, passing = doc.vocab.strings, defaultdict(set)
+        for key, token, _ in self.matcher(doc):
+            passing[strings[key]].add(token)
+        for test, conditions in self.expressions.items():
+            for attribute, condition in conditions.items():
+                keys = doc.to_array("ORTH" if attribute == "TEXT" else attribute).tolist()
+                good = {key for key in set(keys) if _satisfies(strings[key], condition)}
+                passing[test] = {token for token in passing[test] if keys[token] in good}
+        return passing
+
+
+def _counts_in_braces(operator: str) -> tuple[int, int | None]:
+    """Of `{2}`, `{2,5}`, `{2,}` or `{,5}`."""
+    counts = operator.strip("{}").split(",")
+    return int(counts[0] or 0), int(counts[-1]) if counts[-1] else None
+
+
+def _satisfies(text: str, condition: str | dict[str, list[str]]) -> bool:
+    if isinstance(condition, str):
+        return bool(find_all(regex.compile(condition), text))
+    return all(
+        any(_satisfies(text, each) for each in expressions) == (kind.upper() == "IN")
+        for kind, expressions in condition.items()
+    )
+
+
+def _longest_matches(
+    steps: list[Step], passing: Mapping[str, set[int]], tokens: range
+) -> Iterator[tuple[int, int]]:
+    """The first and last token of the longest match from each of `tokens`, read in that order."""
+    # ends[i] is the furthest that the steps seen so far reach from place i, or -1 if they fail.
+    ends = list(range(len(tokens) + 1))
+    for step in reversed(steps):
+        later, ends = ends, ends.copy() if step.is_optional else [-1] * len(ends)
+        onward = ends if step.repeats else later
+        passed = passing.get(step.test, set())
+        takes = set(tokens) - passed if step.is_negated else passed
+        for place in sorted(map(tokens.index, takes), reverse=True):
+            ends[place] = max(ends[place], onward[place + 1])
+    return ((tokens[place], tokens[end - 1]) for place, end in enumerate(ends) if end > place)
