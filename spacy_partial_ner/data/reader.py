@@ -63,7 +63,7 @@ class Reader:
 
     def __call__(self, nlp: Language) -> Iterator[Example]:
         if self.path is None:
-            raise ValueError("A corpus has no path. Set --paths.train and --paths.dev.")
+            raise ValueError("A corpus has no path. Set paths.train and paths.dev in the config.")
         for name, file in find_docbins(Path(self.path)).items():
             docs = read_docbin(file, name, nlp.vocab, self.limit)
             if self.align:

@@ -12,7 +12,7 @@ def use_gpu(gpu_id: int) -> None:
     if gpu_id < 0:
         return
     if obstacle := _obstacle(gpu_id):
-        raise ValueError(f"--gpu-id {gpu_id} cannot be used: {obstacle}")
+        raise ValueError(f"`gpu_id={gpu_id}` cannot be used: {obstacle}")
     api.require_gpu(gpu_id)
 
 

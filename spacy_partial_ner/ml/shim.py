@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from io import BytesIO
 from typing import Any
 
@@ -20,10 +20,15 @@ from thinc.api import (
 from thinc.util import get_torch_default_device
 from torch import nn
 
-# A child forked after a multi-threaded torch op hangs in its first one, unless it keeps to
-# one thread. nlp.pipe(n_process=2) forks.
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+from ..pickles import reduced
+
+
+@cache
+def _keep_forks_to_one_thread() -> None:
+    """A child forked after a multi-threaded torch op hangs in its first one, unless it keeps to
+    one thread. `nlp.pipe(n_process=2)` forks, and a transformer may run before our network does."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 class ShapedShim(PyTorchShim):
@@ -31,6 +36,13 @@ class ShapedShim(PyTorchShim):
 
     `spacy.load` never calls `initialize`, so loading must be able to build the module.
     """
+
+    __reduce__ = reduced
+
+    def __new__(cls, *arguments: Any) -> "ShapedShim":
+        # Every `spacy.blank()` imports this module, and unpickling skips `__init__`.
+        _keep_forks_to_one_thread()
+        return super().__new__(cls)
 
     def __init__(self, module_class: type[nn.Module], shape: dict[str, Any] | None = None):
         super().__init__(module_class(**shape) if shape else nn.Module())

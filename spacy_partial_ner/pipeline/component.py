@@ -26,9 +26,9 @@ from ..spans import Entity
 from . import windows
 from .chooser import Chooser, Prediction
 from .loss.alignment import MISSING, OUTSIDE
-from .sourcing import TokenizerWatch
 from .storage import FORMAT_VERSION, SavedComponent
 from .subtypes import Subtypes
+from .tokenizer_watch import TokenizerWatch
 from .windows import Window, Words
 
 _GROUP_TOKENS, _GROUP_SCORES = 4096, 2_000_000
@@ -114,7 +114,7 @@ class CRFComponent(SavedComponent):
             if value is not None and hasattr(other, key):
                 setattr(other, key, value)
             elif value is not None and value is not False:
-                raise ValueError(f"--{key} needs a pipeline with unified_ner")
+                raise ValueError(f"`{key}` needs a pipeline with unified_ner")
         return other
 
     def belongs_to(self, nlp: Language) -> Self:

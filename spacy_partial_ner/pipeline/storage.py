@@ -15,7 +15,8 @@ from thinc.api import to_numpy
 from ..crf import tags
 from ..files import InputError
 from ..ml.shim import shim_of
-from .sourcing import TokenizerWatch
+from ..pickles import reduced
+from .tokenizer_watch import TokenizerWatch
 
 FORMAT_VERSION = 2
 # What a component that format 1 saved or pickled means by the settings that it lacks.
@@ -30,6 +31,10 @@ _CURE = "Copy the pipeline again, or train it again."
 
 class SavedComponent(TrainablePipe):
     _watch: TokenizerWatch | None = None
+
+    def __reduce__(self) -> tuple:
+        compiled = ("vocab", "model", "name", "cfg", "scorer")
+        return reduced(self, **{name: getattr(self, name) for name in compiled})
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
         parts = srsly.msgpack_loads(super().to_bytes(exclude=exclude))
@@ -76,10 +81,8 @@ class SavedComponent(TrainablePipe):
             self._watch.check_probe(self.name, probe)
         # A setting changed on the component is saved with it, unless the config has changed since,
         # as it has under spacy.load(config=...).
-        configured, before = (
-            self.cfg["configured"],
-            FORMAT_1_SETTINGS | saved.get("configured", {}),
-        )
+        configured = self.cfg["configured"]
+        before = FORMAT_1_SETTINGS | saved.get("configured", {})
         changed = {k: v for k, v in configured.items() if has_changed(v, before.get(k))}
         self.cfg.update(saved | (changed if saved else {}), configured=configured)
         n_tags = shim_of(self.model.get_ref("head")).shape.get("n_tags")
@@ -127,9 +130,10 @@ def describe(vectors: Vectors) -> list | None:
 def verify_vectors(loaded: Vectors, stored: list | None, pipeline: Path) -> None:
     """A table of another shape, or one that did not come from the file, is the user's choice."""
     path = pipeline / "vocab" / "vectors"
-    is_suspect = stored and list(loaded.shape) == stored[:2] and describe(loaded) != stored
-    if stored and is_suspect and path.exists() and (data := np.load(path)).shape == loaded.shape:
-        verify(checksum(data.ravel()), stored[2], path)
+    if stored and path.exists() and list(loaded.shape) == stored[:2] and describe(loaded) != stored:
+        on_disk = np.load(path)
+        if on_disk.shape == loaded.shape:
+            verify(checksum(on_disk.ravel()), stored[2], path)
 
 
 def verify(found: str | None, stored: str | None, where: object) -> None:

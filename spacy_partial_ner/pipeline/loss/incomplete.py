@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...crf import chain, tags
+from ...pickles import reduced
 
 Array = np.ndarray
 FIRST_GUESS = 0.1
@@ -22,6 +23,7 @@ class Progress:
 
     steps: dict[str, int] = field(default_factory=dict)
     counts: dict[str, Array] = field(default_factory=dict)
+    __reduce__ = reduced
 
     @property
     def is_trusted(self) -> bool:

@@ -123,7 +123,7 @@ class Supervisor:
         if not self.indices(label):
             raise ValueError(
                 f"The training data has the type {label!r}, but the component has only "
-                f"{sorted(self.labels)}. Call add_label({label!r}), or `partial-ner train --from`."
+                f"{sorted(self.labels)}. Call add_label({label!r}), or train with `source`."
             )
         roles = tags.span_roles(length)
         return [[role + tags.TAGS_PER_TYPE * i for role in roles] for i in self.indices(label)]

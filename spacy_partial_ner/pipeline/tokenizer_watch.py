@@ -7,6 +7,8 @@ from itertools import islice
 
 from spacy.tokens import Doc
 
+from ..pickles import reduced
+
 _PROBE, _TOKENS_A_DOC = "IL-6 isn't 3.5 mg/kg, e.g. in the U.S.", 200
 
 
@@ -16,6 +18,7 @@ class TokenizerWatch:
 
     own: Callable[[str], Doc]
     docs_left: int = 200
+    __reduce__ = reduced
 
     def probe(self) -> str:
         """Tokens that tell tokenizers apart, to be saved with the component."""
