@@ -13,12 +13,7 @@ from ..spans import Mention
 from .formats.overlaps import settle
 from .formats.records import Record
 from .formats.tokens import fit_tokens
-from .inputs import (
-    is_path,
-    key_for,
-    records_of,
-    setting_for,
-)
+from .inputs import is_path, key_for, records_of, setting_for
 from .label_map import Relabelling, composed
 from .options import ReadOptions
 from .stored import Shelf, StoredDocs
@@ -120,6 +115,8 @@ class _Declaration:
     # The types that the options declare, and those that records with no declaration hold.
     given: frozenset[str] | None
     found: frozenset[str] = frozenset()
+    # The share of mentions that the options say are marked, if they say.
+    has_share: bool = False
     share: float | None = 1.0
     annotated_files: set[str] = field(default_factory=set)
 
@@ -131,6 +128,8 @@ class _Declaration:
             record.types = self.found if self.given is None else self.given
         if self.share != 1:
             record.shares = dict.fromkeys(record.types, self.share)
+        elif record.is_called_incomplete and not self.has_share:
+            record.shares = dict.fromkeys(record.types) | record.shares
         return record
 
 
@@ -144,7 +143,7 @@ def load_corpus(
     state, relabel = options.state(), Relabelling(options.rename, types)
     notes, declaration = state.notes, _Declaration(relabel.types if declares else None)
     if (key := key_for(options.incomplete, source, name)) is not None:
-        declaration.share = options.incomplete[key]
+        declaration.has_share, declaration.share = True, options.incomplete[key]
     found, declared, rejected, sizes = set[str](), set[str](), set[str](), Counter[str]()
 
     def prepared() -> Iterator[Record]:

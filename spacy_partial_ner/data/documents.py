@@ -1,7 +1,6 @@
 """Between format-neutral records and spaCy Docs."""
 
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 from spacy.attrs import IDX, LENGTH
 from spacy.language import Language
-from spacy.tokens import Doc, Span
+from spacy.tokens import Doc, Span, SpanGroup
 from spacy.vocab import Vocab
 
 from ..annotation import (
@@ -25,22 +24,14 @@ from ..annotation import (
 )
 from ..files import InputError
 from ..spans import Mention
-from .formats import read_records, write_records
-from .formats.docbin import CONFIDENCE, NUMBER_COLUMNS, OWN_DATA, STRING_COLUMNS
-from .formats.records import Layers, Record
+from .formats import write_records as write_records
+from .formats.records import Layers, ReadState, Record, check_nesting, renamed_apart
 from .formats.tokens import fit_tokens, spaces_after
 
-__all__ = [
-    "declared_doc",
-    "layers_of",
-    "mentions_of",
-    "read_records",
-    "to_doc",
-    "to_record",
-    "token_spans",
-    "tokenize",
-    "write_records",
-]
+# What our pipelines and readers keep in a Doc's user_data, as against the user's own fields.
+_OWN_DATA = ("id", "title_end", GIVEN_SENTENCES, "entity_subtypes")
+_OWN_GROUPS = {DECLARATION, INCOMPLETE, REJECTED}
+_TOKEN_LAYERS = ["LEMMA", "POS", "TAG", "MORPH", "DEP", "HEAD", "ENT_ID"]
 
 
 def tokenize(nlp: Language, record: Record, keep_tokens: bool = True) -> Doc:
@@ -53,19 +44,29 @@ def tokenize(nlp: Language, record: Record, keep_tokens: bool = True) -> Doc:
     return _in_own_tokens(nlp.vocab, plain)
 
 
-def to_doc(nlp: Language, record: Record, notes: Counter[str]) -> Doc:
-    """A Doc with the record's mentions, which must not overlap. Tokens give way to mentions."""
-    record = replace(record)
-    if record.tokens is None:
-        record.tokens = token_spans(nlp.tokenizer(record.text))
-    if cutting := fit_tokens(record):
-        notes["mentions that split a token"] += cutting
-    return _annotated(nlp.vocab, record)
-
-
 def declared_doc(vocab: Vocab, record: Record, corpus: str) -> Doc:
-    """The Doc of a record whose tokens have been fitted, with its declaration."""
-    return declare(_annotated(vocab, record), record.types or (), corpus, share=record.shares)
+    """The Doc of a record whose tokens have been fitted, with its declaration if it has one."""
+    doc, tokens = _in_own_tokens(vocab, record), record.tokens or []
+    keys = renamed_apart(record.fields, _OWN_DATA)
+    doc.user_data.update(zip(keys, record.fields.values()))
+
+    def spans(mentions: list[Mention]) -> list[Span]:
+        return [
+            Span(doc, bisect_left(tokens, (start,)), bisect_left(tokens, (end,)), label, kb_id=kb)
+            for start, end, label, _, kb in mentions
+        ]
+
+    entities = spans(record.mentions)
+    doc.set_ents(entities, missing=spans(record.unknown))
+    if record.rejected:
+        doc.spans[REJECTED] = spans(record.rejected)
+    for span, mention in zip(entities, record.mentions):
+        if mention.confidence is not None:
+            register_confidence()
+            span._.confidence = float(mention.confidence)
+    if record.types is not None:
+        declare(doc, record.types, corpus, share=record.shares)
+    return doc
 
 
 def to_record(doc: Doc, where: str = "", span_group: str | None = None) -> Record:
@@ -73,56 +74,111 @@ def to_record(doc: Doc, where: str = "", span_group: str | None = None) -> Recor
     text = doc.text.removesuffix(" ") if doc.has_unknown_spaces else doc.text
     where = where or f"document {doc.user_data.get('id', repr(text[:30]))}"
     tokens, data = token_spans(doc), doc.user_data
+    check_nesting(data, where)
     register_confidence()
-    missing = np.diff(np.concatenate([[0], doc.to_array("ENT_IOB") == 0, [0]]))
-    runs = np.flatnonzero(missing).reshape(-1, 2) if span_group is None else ()
-    if span_group is not None and span_group not in doc.spans:
-        raise InputError(where, f"there is no span group {span_group!r}, only {sorted(doc.spans)}")
     record = Record(
         text,
         where,
         data.get("id"),
-        mentions=mentions_of(doc.ents if span_group is None else doc.spans[span_group]),
-        unknown=[Mention(tokens[first][0], tokens[stop - 1][1], "") for first, stop in runs],
         tokens=tokens,
         spacing_is_lost=doc.has_unknown_spaces and doc.text.endswith(" "),
-        types=annotated_types(doc),
         title_end=data.get("title_end"),
         rejected=mentions_of(doc.spans.get(REJECTED, ())),
         shares=marked_shares(doc),
-        fields={k: v for k, v in data.items() if isinstance(k, str) and k not in OWN_DATA},
+        fields={k: v for k, v in data.items() if isinstance(k, str) and k not in _OWN_DATA},
     )
+    if span_group is None:
+        is_missing = doc.to_array("ENT_IOB") == 0
+        runs = np.flatnonzero(np.diff(is_missing, prepend=False, append=False)).reshape(-1, 2)
+        record.unknown = [
+            Mention(tokens[first][0], tokens[stop - 1][1], "") for first, stop in runs
+        ]
+        record.mentions, record.types = mentions_of(doc.ents), annotated_types(doc)
+        record.is_annotated = record.types is not None or not is_missing.all()
+    elif span_group in doc.spans:
+        record.mentions = mentions_of(doc.spans[span_group])
+    else:
+        raise InputError(where, f"there is no span group {span_group!r}, only {sorted(doc.spans)}")
     if data.get(GIVEN_SENTENCES):
         starts = np.flatnonzero(doc.to_array("SENT_START") == 1)
-        record.sentence_starts = [tokens[first][0] for first in starts]
+        record.sentence_starts = [tokens[first][0] for first in starts] or None
+    return record
+
+
+def read_doc(doc: Doc, where: str, state: ReadState) -> Record:
+    """A user's Doc as a format's reader would give it, with its layers."""
+    record = to_record(doc, where, None if state.text_only else state.span_group)
+    record.layers = layers_of(doc)
+    if state.text_only:
+        return replace(record, mentions=[], unknown=[], rejected=[], types=None, shares={})
+    if not record.is_annotated and (groups := sorted(doc.spans.keys() - _OWN_GROUPS)):
+        state.notes[f"documents with only the span groups {groups}; see `span_group`"] += 1
     return record
 
 
 def layers_of(doc: Doc) -> Layers | None:
-    """What a Doc says besides its entities, for writing it to a DocBin."""
-    columns = {}
-    for name in {*STRING_COLUMNS, *NUMBER_COLUMNS} - {"NORM"}:
-        values = doc.to_array(name)  # type: ignore[arg-type]
-        if name in STRING_COLUMNS and values.any():
-            columns[name] = [doc.vocab.strings[key] for key in values.tolist()]
-        elif values[name == "SENT_START" :].any():
-            columns[name] = values.astype("int32").tolist()
-    if doc.user_data.get(GIVEN_SENTENCES):
-        columns.pop("SENT_START", None)
-    groups = {
-        key: (
-            group.name,
-            group.attrs,
-            [(s.start_char, s.end_char, s.label_, s.kb_id_, s.id_) for s in group],
-        )  # type: ignore[attr-defined]
-        for key, group in doc.spans.items()
-        if key not in (DECLARATION, INCOMPLETE, REJECTED)
-    }
+    """What a Doc says besides its entities, if anything."""
     extensions = {
-        k: v for k, v in doc.user_data.items() if isinstance(k, tuple) and k[:2] != CONFIDENCE
+        key: value
+        for key, value in doc.user_data.items()
+        if isinstance(key, tuple) and key[:2] != ("._.", "confidence")
     }
-    layers = Layers(token_spans(doc), columns, groups, doc.cats, extensions)
-    return layers if layers.kinds() else None
+    has_tags = doc.to_array(_TOKEN_LAYERS).any()  # type: ignore[arg-type]
+    has_sentences = doc.to_array("SENT_START")[1:].any() and GIVEN_SENTENCES not in doc.user_data
+    if has_tags or has_sentences or extensions or doc.cats or doc.spans.keys() - _OWN_GROUPS:
+        return Layers(doc.to_bytes(exclude=["tensor", "user_data"]), extensions)
+    return None
+
+
+def restore_layers(doc: Doc, record: Record) -> Doc:
+    """Give a record's Doc what the Doc that it was read from said besides its entities."""
+    if record.layers is None:
+        return doc
+    original = Doc(doc.vocab).from_bytes(record.layers.doc)
+    if len(doc):
+        _copy_token_layers(original, doc)
+    doc.cats = original.cats
+    doc.user_data = record.layers.extensions | doc.user_data
+    tokens = token_spans(doc)
+    for key, group in original.spans.items():
+        if key not in _OWN_GROUPS:
+            doc.spans[key] = SpanGroup(doc, name=group.name, attrs=group.attrs)  # type: ignore[attr-defined]
+            for span in group:
+                first, stop = (
+                    bisect_left(tokens, (at,)) for at in (span.start_char, span.end_char)
+                )
+                doc.spans[key].append(
+                    Span(doc, first, stop, span.label, kb_id=span.kb_id, span_id=span.id)
+                )
+    return doc
+
+
+def _copy_token_layers(original: Doc, doc: Doc) -> None:
+    """Each piece of a token that a mention has split gets its tags, and hangs on the first one."""
+    positions = np.arange(len(doc))
+    sources = np.searchsorted(original.to_array("IDX"), doc.to_array("IDX"), side="right") - 1
+    first_pieces = np.searchsorted(sources, np.arange(len(original))).clip(max=len(doc) - 1)
+    is_piece = doc.to_array("LENGTH") != original.to_array("LENGTH")[sources]
+    is_later_piece = first_pieces[sources] != positions
+    names = [*_TOKEN_LAYERS, "NORM", "SENT_START"]
+    columns = {name: original.to_array(name)[sources] for name in names}  # type: ignore[arg-type]
+    columns["NORM"][is_piece] = columns["LEMMA"][is_piece] = 0
+    if original.has_annotation("DEP"):
+        heads = np.where(is_later_piece, sources, [original[i].head.i for i in sources.tolist()])
+        columns["HEAD"] = (first_pieces[heads] - positions).astype("uint64")
+        columns["DEP"][is_later_piece] = doc.vocab.strings.add("dep")
+    else:
+        del columns["HEAD"]
+    columns["SENT_START"][is_later_piece] = 0
+    if doc.user_data.get(GIVEN_SENTENCES):
+        del columns["SENT_START"]
+    # An entity's id goes with that entity, which may have been replaced since.
+    kept = {(entity.start_char, entity.end_char) for entity in doc.ents}
+    for entity in original.ents:
+        if (entity.start_char, entity.end_char) not in kept:
+            first, stop = np.searchsorted(sources, [entity.start, entity.end])
+            columns["ENT_ID"][first:stop] = 0
+    doc.from_array(list(columns), np.stack(list(columns.values()), axis=1))  # type: ignore[arg-type]
 
 
 def token_spans(doc: Doc) -> list[tuple[int, int]]:
@@ -147,26 +203,4 @@ def _with_structure(doc: Doc, record: Record) -> Doc:
     if record.sentence_starts:
         firsts = np.searchsorted(doc.to_array("IDX").astype(int), record.sentence_starts)
         set_sentences(doc, firsts[firsts < len(doc)].tolist())
-    return doc
-
-
-def _annotated(vocab: Vocab, record: Record) -> Doc:
-    doc = _in_own_tokens(vocab, record)
-    doc.user_data.update({k: v for k, v in record.fields.items() if k not in OWN_DATA})
-    tokens = record.tokens or []
-
-    def spans(mentions: list[Mention]) -> list[Span]:
-        return [
-            Span(doc, bisect_left(tokens, (start,)), bisect_left(tokens, (end,)), label, kb_id=kb)
-            for start, end, label, _, kb in mentions
-        ]
-
-    entities = spans(record.mentions)
-    doc.set_ents(entities, missing=spans(record.unknown))
-    if record.rejected:
-        doc.spans[REJECTED] = spans(record.rejected)
-    for span, mention in zip(entities, record.mentions):
-        if mention.confidence is not None:
-            register_confidence()
-            span._.confidence = mention.confidence
     return doc

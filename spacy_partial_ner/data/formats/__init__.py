@@ -1,6 +1,6 @@
 """A format's interface, the formats that there are, and reading and writing through them.
 
-Each format has a module, and none imports spaCy.
+Each format has a module. Only the DocBin's needs spaCy.
 """
 
 import gzip
@@ -20,7 +20,6 @@ from . import (
     columns,
     columns_writer,
     docbin,
-    docbin_writer,
     iob,
     jsonl,
     parquet,
@@ -45,7 +44,7 @@ _PARTS: dict[str, tuple[str, Callable[[Record], int]]] = {
     "sentences": ("sentence boundaries", lambda record: len((record.sentence_starts or ())[1:])),
     "rejected": ("rejected spans", lambda record: len(record.rejected)),
     "shares": ("marks of incomplete annotation", lambda record: bool(record.shares)),
-    "layers": ("kinds of spaCy annotation", lambda r: r.layers.kinds() if r.layers else 0),
+    "layers": ("documents' other spaCy annotations", lambda record: bool(record.layers)),
 }
 
 
@@ -62,7 +61,7 @@ class Format:
         holds: What `write` keeps besides text and mentions, of `id`, `fields`, `concepts`,
             `sentences`, `rejected`, `shares` and `layers`. The rest is counted as lost.
         needs_tokens: Whether `write` uses the records' tokens.
-        aliases: Other names that `--format` takes.
+        aliases: Other names that `format` takes.
     """
 
     read: Callable[[Path, ReadState], Iterable[Record]]
@@ -77,7 +76,7 @@ class Format:
 # In the order in which they are asked about a file: those that are surest of their own come first.
 _OURS = {
     "docbin": Format(
-        docbin.read, docbin.recognises, docbin_writer.write, [".spacy"], _PARTS, True, ["spacy"]
+        docbin.read, docbin.recognises, docbin.write, [".spacy"], _PARTS, True, ["spacy"]
     ),
     "parquet": Format(parquet.read, parquet.recognises),
     "brat": Format(brat.read, brat.recognises, aliases=["ann"]),
@@ -174,16 +173,14 @@ def write_records(
     The file appears only when it is whole. Unless the records `are_fitted`, a format that needs
     tokens gets copies whose mentions do not overlap, and whose tokens give way to those.
     """
-    format = of_output(path)
+    format, suffix = of_output(path), suffix_of(path)
     lost = [part for key, part in _PARTS.items() if key not in format.holds]
 
     def counted() -> Iterator[Record]:
         for record in records:
             for what, count in lost:
                 if number := count(record):
-                    notes[f"{what} that a {suffix_of(path)} file cannot hold, not written"] += (
-                        number
-                    )
+                    notes[f"{what} that a {suffix} file cannot hold, not written"] += number
             yield record if are_fitted or not format.needs_tokens else _fitted(record, notes)
 
     opener: Callable = gzip.open if path.suffix.lower() == ".gz" else open

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from ...files import InputError, check_decoded
 from .items import Item, records_of
 from .opening import Opening, lines, raw_lines
-from .records import ReadState, Record, WriteState
+from .records import ReadState, Record, WriteState, renamed_apart
 
 MAX_ARRAY_BYTES = 1_000_000_000
 _GAP = re.compile(r"[\s,]*")
@@ -123,4 +123,4 @@ def as_json(record: Record) -> dict[str, Any]:
         "title_end": record.title_end,
     }
     item = {key: value for key, value in ours.items() if value is not None}
-    return item | {f"source_{k}" if k in item else k: v for k, v in record.fields.items()}
+    return item | dict(zip(renamed_apart(record.fields, item), record.fields.values()))

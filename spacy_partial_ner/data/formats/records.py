@@ -1,7 +1,7 @@
 """What every reader gives and every writer takes."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,23 +9,16 @@ from ...files import InputError, has_surrogate
 from ...spans import Mention
 
 MAX_DOCUMENT_CHARACTERS = 10_000_000
+# Far below the depth at which pickle, JSON or msgpack would give up on a record.
+MAX_NESTING = 100
 
 
 class Layers(NamedTuple):
-    """What a DocBin says of a document besides its entities. Only a DocBin can take it back."""
+    """A Doc's tags, parse, span groups and the like, which only a DocBin can take back."""
 
-    # The tokens that the columns describe, and each column by spaCy's name for it.
-    tokens: list[tuple[int, int]]
-    columns: dict[str, list]
-    # For each key: the group's name, its attrs, and each span's offsets, label, kb_id and id.
-    groups: dict[str, tuple[str, dict, list[tuple[int, int, str, str, str]]]]
-    cats: dict[str, float]
+    # From `Doc.to_bytes`, without the user_data.
+    doc: bytes
     extensions: dict[Any, Any]
-
-    def kinds(self) -> int:
-        """How many kinds of annotation there are. Every Doc has norms, so those do not count."""
-        kinds = len(self.columns.keys() - {"NORM"}) + len(self.groups)
-        return kinds + bool(self.cats) + bool(self.extensions)
 
 
 @dataclass
@@ -59,12 +52,45 @@ class Record:
     # Set when `tokens` are just what the tokenizer of the reading pipeline gave.
     is_tokenised_by_us: bool = False
 
+    @property
+    def is_called_incomplete(self) -> bool:
+        """Whether it has the field `"is_complete": false`, which a spreadsheet holds as text."""
+        return str(self.fields.get("is_complete")).lower() == "false"
+
     def __post_init__(self) -> None:
         if len(self.text) > MAX_DOCUMENT_CHARACTERS:
             limit = f"{MAX_DOCUMENT_CHARACTERS:,}"
             raise InputError(self.where, f"a document may have at most {limit} characters")
         if has_surrogate(self.text):
             raise InputError(self.where, "the text holds half of a UTF-16 surrogate pair")
+
+
+def check_nesting(value: Any, where: str) -> None:
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        containers = [each for each in level if isinstance(each, dict | list | tuple)]
+        if not containers:
+            return
+        level = []
+        for container in containers:
+            level += container.values() if isinstance(container, dict) else container
+    raise too_deep(where)
+
+
+def too_deep(where: str) -> InputError:
+    return InputError(where, f"a record may be nested at most {MAX_NESTING} levels deep")
+
+
+def renamed_apart(fields: Collection[str], ours: Collection[str]) -> list[str]:
+    """The fields' names. One that is ours gets `source_` before it until no other has it."""
+    names, taken = [], {*fields, *ours}
+    for name in fields:
+        if name in ours:
+            while name in taken:
+                name = f"source_{name}"
+            taken.add(name)
+        names.append(name)
+    return names
 
 
 @dataclass

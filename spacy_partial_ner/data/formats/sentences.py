@@ -29,9 +29,7 @@ def joined(
     ]
     has_tokens = all(sentence.tokens is not None for sentence in sentences)
     fields = {k: v for k, v in first.fields.items() if all(s.fields.get(k) == v for s in sentences)}
-    lost = sum(
-        len(s.fields) - len(fields) + (s.layers.kinds() if s.layers else 0) for s in sentences
-    )
+    lost = sum(len(s.fields) - len(fields) + bool(s.layers) for s in sentences)
     if lost:
         notes["fields of single sentences dropped from their document"] += lost
     starts, tokens, at = [], list[tuple[int, int]](), 0
@@ -87,4 +85,4 @@ def grouped(records: Iterable[Record], size: int | None, notes: Counter[str]) ->
 
 
 def _kind(record: Record) -> tuple:
-    return record.member, record.types, record.shares
+    return record.member, record.types, record.shares, record.is_called_incomplete

@@ -131,7 +131,7 @@ BIOC = """<collection><document><id>1</id><passage><offset>0</offset>
         ("a.tsv", "a\tB-C\nb\tChemical\nc\tO\n", 2, "not a tag"),
         ("a.tsv", "a\tO\nb\tO\n\tO\n", 3, "no token"),
         ("a.conll", "a O\nb O\nfolic acid B-C\n", 3, "3 columns"),
-        ("a.tsv", "a\tO\n".encode("utf-16-le"), 1, "--encoding"),
+        ("a.tsv", "a\tO\n".encode("utf-16-le"), 1, "`encoding`"),
         ("a.jsonl", '{"text": "a"}\n{"text": \n', 2, "bad JSON"),
         ("a.jsonl", '{"text": "ab", "label": [[1, 0, "A"]]}', 1, "offsets"),
         ("a.jsonl", '{"text": "ab", "label": [[0, 1.5, "A"]]}', 1, "whole number"),

@@ -4,6 +4,7 @@ import csv
 import os
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 import spacy
@@ -11,16 +12,15 @@ from helpers import read_docs, read_jsonl, write_jsonl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import load, mentions, nlp, written
-from spacy.strings import StringStore
 from spacy.tokens import Doc, DocBin, Span
-from srsly import msgpack
 
 from spacy_partial_ner.annotation import marked_shares
 from spacy_partial_ner.data import docbins, formats
 from spacy_partial_ner.data.corpora import ReadOptions, convert
-from spacy_partial_ner.data.documents import to_record
-from spacy_partial_ner.data.formats.packing import Keys
+from spacy_partial_ner.data.documents import read_doc, to_record
+from spacy_partial_ner.data.formats.records import ReadState
 from spacy_partial_ner.files import InputError
+from spacy_partial_ner.spans import Mention
 
 PIECES = [
     *"é😷  -#\"\t\\\u2028O,='常建\n",
@@ -121,10 +121,30 @@ def test_shares_and_rejected_spans_are_stored(suffix, cli, tmp_path):
     )
 
 
-@settings(derandomize=True, database=None)
-@given(st.text() | st.sampled_from(["ORG", "det", "_", ""]))
-def test_our_keys_for_strings_are_spacys(text):
-    assert Keys()[text] == StringStore()[text]
+def test_our_docbins_merge_with_each_other_and_with_spacys(tmp_path):
+    convert(written(tmp_path, "a.tsv", "Zinc\tB-A\n"), tmp_path / "a.spacy")
+    convert([parsed()], tmp_path / "b.spacy")
+    docbins.save([nlp("Rest")], tmp_path / "c.spacy")
+    merged = DocBin(docs=[nlp("Theirs")], store_user_data=True)
+    for name in "abc":
+        merged.merge(DocBin(store_user_data=True).from_disk(tmp_path / f"{name}.spacy"))
+    docs = list(merged.get_docs(spacy.blank("en").vocab))
+    assert [doc[0].norm_ for doc in docs] == ["theirs", "zinc", "zinc", "rest"]
+    assert [[entity.label_ for entity in doc.ents] for doc in docs] == [[], ["A"], ["ORG"], []]
+
+
+def test_the_pieces_of_a_split_token_keep_its_tags_and_place_in_the_parse(tmp_path):
+    record = read_doc(parsed(), "", ReadState())
+    record.mentions = [Mention(16, 19, "Ill")]
+    formats.write_records([record], tmp_path / "a.spacy", Counter())
+    (doc,) = read_docs(tmp_path / "a.spacy")
+    assert [(token.text, token.pos_, token.dep_, token.head.text) for token in doc[2:]] == [
+        ("anti-", "NOUN", "obj", "eases"),
+        ("flu", "NOUN", "dep", "anti-"),
+        (".", "PUNCT", "punct", "eases"),
+    ]
+    assert [span.text for span in doc.spans["sc"]] == ["Zinc eases anti-flu", "anti-flu"]
+    assert [token.ent_id_ for token in doc] == [""] * 5
 
 
 def parsed():
@@ -138,7 +158,7 @@ def parsed():
         lemmas=["zinc", "ease", "anti-flu", "."],
         morphs=["Number=Sing", "", "", ""],
     )
-    doc.ents = [Span(doc, 0, 1, "ORG", kb_id="Q1")]
+    doc.ents = [Span(doc, 0, 1, "ORG", kb_id="Q1", span_id="zn")]
     doc.spans["sc"] = [Span(doc, 0, 3, "Claim", span_id="c"), Span(doc, 2, 3, "Ill")]
     doc.spans["sc"].attrs["by"] = "model"
     doc.cats, doc.user_data["meta"], doc.user_data["._.", "x", None, None] = {"a": 1.0}, {"k": 1}, 5
@@ -154,6 +174,7 @@ def test_a_docbins_other_annotation_is_kept_or_counted(is_in_memory, tmp_path):
     del after.spans["annotated"]
     assert after.to_json() == docs[1].to_json() and after.user_data == docs[1].user_data
     assert after.spans["sc"].attrs == {"by": "model"} and after.ents[0].kb_id_ == "Q1"
+    assert after.ents[0].id_ == "zn"
     assert "cannot hold" in convert(source, tmp_path / "out.jsonl").summary()
 
 
@@ -169,7 +190,7 @@ def test_mentions_can_come_from_a_span_group(tmp_path):
             load(source, span_group="cs")
 
 
-def test_stored_docs_and_plain_docs_are_saved_alike_and_srsly_is_left_as_it_was(tmp_path):
+def test_stored_docs_and_plain_docs_are_saved_alike(tmp_path):
     corpus = load(
         written(tmp_path, "a.tsv", "-DOCSTART-\n\na\tB-ORG\nb\t-\n\nc\tO\n"), incomplete={"a": 0.5}
     )
@@ -177,7 +198,6 @@ def test_stored_docs_and_plain_docs_are_saved_alike_and_srsly_is_left_as_it_was(
         docbins.save(docs, tmp_path / "a.spacy")
         stream = docbins.docs_of(docbins.load(tmp_path / "a.spacy"), spacy.blank("xx").vocab)
         doc = next(stream)
-        assert "get_all" not in vars(msgpack.msgpack_decoders)
         assert doc.to_json() == corpus.docs[0].to_json() and doc.has_unknown_spaces
         assert to_record(doc) == to_record(corpus.docs[0])
 
@@ -224,8 +244,9 @@ names = Format(read, lambda opening: opening.first == "NAMES", write, [".names"]
 PROGRAM = """
 import sys
 from spacy_partial_ner.data.corpora import convert
-convert("a.txt", "a.spacy"), convert("a.spacy", "a.tsv"), convert("a.tsv", "b.names")
+convert("a.txt", "a.tsv"), convert("a.tsv", "b.names")
 assert not {"spacy", "torch"} & sys.modules.keys()
+convert("a.txt", "a.spacy")
 """
 
 
