@@ -142,7 +142,7 @@ def _checked(item: Any, where: str) -> dict[str, Any]:
             raise InputError(where, f"bad token pattern: {faults[0]}")
         if needed := _NEEDS_A_MODEL & {key.upper() for token in pattern for key in token}:
             cause = f"{min(needed)} is set by a trained pipeline, and patterns see the text alone"
-            raise InputError(where, f"{cause}. Make that pipeline, with its ruler, a --teacher.")
+            raise InputError(where, f"{cause}. Give that pipeline, with its ruler, as a teacher.")
         try:
             Matcher(_scratch_vocab(), validate=False).add(label, [pattern])
         except (re.error, ValueError) as error:

@@ -59,9 +59,11 @@ class ReadOptions:
                 raise TypeError(f"{name} must be a mapping, such as {example}")
         for corpus, share in self.incomplete.items():
             if share is not None and not 0 < share <= 1:
-                raise ValueError(f"--incomplete {corpus}={share}: a share is above 0 and at most 1")
+                raise ValueError(
+                    f"A share in `incomplete` is above 0 and at most 1, got {corpus}={share}"
+                )
         if self.group_sentences is not None and self.group_sentences < 1:
-            raise ValueError(f"--group-sentences must be at least 1, got {self.group_sentences}")
+            raise ValueError(f"`group_sentences` must be at least 1, got {self.group_sentences}")
 
     def state(self, text_only: bool = False) -> "ReadState":
         """What a format's reader is given. With `text_only` it reads no annotation."""

@@ -67,7 +67,7 @@ def _claims(path: Path, state: ReadState) -> list[Claim]:
         elif line:
             raise InputError(where, "expected a brat line such as 'T1<tab>Type 0 4<tab>text'")
     if skipped := sum(name in triggers for name, _ in claims):
-        state.notes["event triggers skipped (--triggers reads them as mentions)"] += skipped
+        state.notes["event triggers skipped (`triggers=True` reads them as mentions)"] += skipped
     return [
         claim._replace(concept="|".join(concepts.get(name, ())))
         for name, claim in claims

@@ -158,10 +158,10 @@ def _fault(cells: list[str], layout: Layout) -> str:
     if len(cells) <= layout.token or not cells[layout.token]:
         return "the row has no token"
     if len(filled) == 1:
-        return f"the row {filled[0][:40]!r} has no tag (if this is no column file, set --format)"
+        return f"the row {filled[0][:40]!r} has no tag (if this is no column file, set `format`)"
     if len(cells) != layout.width:
         return f"this row has {len(cells)} columns, and the others have {layout.width}"
     return (
         f"{layout.tag_cell(cells)[:40]!r} is not a tag such as O or B-Type "
-        "(--tag-column picks another column, --format another format)"
+        "(`tag_column` picks another column, `format` another format)"
     )

@@ -115,7 +115,7 @@ class _Reader:
         key = self.state.id_field or "id"
         name = lookup(item, key)
         if name is None and self.state.id_field:
-            raise InputError(where, f"--id-field {key} is none of {_some(item)}")
+            raise InputError(where, f'`id_field="{key}"` is none of {_some(item)}')
         if key.lower() == "id":
             item.pop("id", None)
         return lookup(item, "meta.id") if name is None else name
@@ -196,7 +196,7 @@ class _Reader:
         if has_words and not self.state.text_field:
             return None
         cause = f'the record has no "{chosen or "text"}" string'
-        raise InputError(where, f"{cause}; --text-field names another, out of {_some(item)}")
+        raise InputError(where, f"{cause}; `text_field` names another, out of {_some(item)}")
 
 
 def _some(keys: Iterable[str]) -> str:

@@ -105,7 +105,7 @@ def mention_keys(item: dict[str, Any], where: str, state: ReadState) -> list[str
     ]
     found = [key for key, value in lists.items() if key != "tokens" and value and is_span(value[0])]
     if len(found) > 1 and not named and not state.text_only:
-        raise InputError(where, f"{' and '.join(found)} hold mentions; choose with --tag-column")
+        raise InputError(where, f"{' and '.join(found)} hold mentions; choose with `tag_column`")
     return named or found
 
 

@@ -53,7 +53,7 @@ def tag_key(item: dict[str, Any], words: str, where: str, state: ReadState) -> s
         if not _OTHER_TAGS.search(k) and all(looks_like_tag(str(t)) for t in item[k])
     ]
     if len(tagged) > 1 and not named and not state.text_only:
-        raise InputError(where, f"{' and '.join(tagged)} both hold tags; choose with --tag-column")
+        raise InputError(where, f"{' and '.join(tagged)} both hold tags; choose with `tag_column`")
     # A list called tags may hold parts of speech, beside one that plainly holds our kind.
     plain = [key for key in named if key in tagged or key.startswith("ner")]
     return next(iter(plain or tagged or named), None)
@@ -88,7 +88,7 @@ def add_tags(
     cells = ["-" if tag in (None, "") else str(tag).strip() for tag in tags]
     if not names and any(type(tag) is int or str(tag).isdecimal() and tag != "0" for tag in tags):
         cause = f'the tags in "{key}" are class numbers'
-        raise InputError(record.where, f"{cause}; give their names in order with --tag-names")
+        raise InputError(record.where, f"{cause}; give their names in order with `tag_names`")
     spelling = Spelling(style_of(names or cells), names)
     parsed = []
     for cell in cells:

@@ -131,7 +131,7 @@ def choose_layout(path: Path, lines: Sequence[str], state: ReadState) -> Layout:
         token = _find_tokens(layout, columns, others)
     if token is None or token == layout.tag:
         cause = f"the token and the tag must be two different columns out of {layout.width}"
-        raise InputError(path, f"{cause}; check --token-column and --tag-column")
+        raise InputError(path, f"{cause}; check `token_column` and `tag_column`")
     layout.token = token
     _find_ids(layout, columns, [index for index in others if index != token], lines)
     tags = [layout.tag_cell(row) for row in rows]
@@ -187,7 +187,7 @@ def _chosen(path: Path, layout: Layout, option: str, value: int | str | None) ->
         return titles.index(value.lower())
     if value is not None and (isinstance(value, str) or not 0 < value <= layout.width):
         known = ", ".join(layout.header) or f"1 to {layout.width}"
-        raise InputError(path, f"--{option}-column {value} is none of the columns {known}")
+        raise InputError(path, f"`{option}_column={value}` is none of the columns {known}")
     return value and value - 1
 
 
@@ -202,7 +202,7 @@ def _find_tags(
     if numbered and not found and not layout.is_conllu and columns[0] and layout.width > 1:
         if not state.tag_names and not state.text_only:
             cause = f"the tags in {layout.name(numbered[-1])} are numbers"
-            raise InputError(path, f"{cause}; give their names in order with --tag-names")
+            raise InputError(path, f"{cause}; give their names in order with `tag_names`")
         return numbered[-1]
     if not found:
         if state.text_only:
@@ -224,7 +224,7 @@ def _find_tags(
     outer = [i for i in found if all(covers(found[i], found[j]) for j in found)]
     if not outer and not state.text_only:
         both = " and ".join(map(layout.name, found))
-        raise InputError(path, f"{both} both hold tags; choose one with --tag-column")
+        raise InputError(path, f"{both} both hold tags; choose one with `tag_column`")
     if len(found) > len(outer) > 0 and not state.text_only:
         state.notes["files with a column of nested mentions, which is not read"] += 1
     # With no mention in sight, the first of two such columns is the outer one.

@@ -87,7 +87,7 @@ class Opening:
     def lines(self) -> list[str]:
         """Those of the file's first lines that are not blank, without their ends."""
         if not self.path.is_file():
-            cause = "a stream can be read once only, so name its format with --format"
+            cause = "a stream can be read once only, so name its format with `format`"
             raise InputError(self.path, cause)
         with closing(raw_lines(self.path, self.state)) as numbered:
             return [line.rstrip("\n") for _, line in sample_of(numbered) if line.strip()]

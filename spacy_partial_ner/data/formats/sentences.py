@@ -69,7 +69,7 @@ def grouped(records: Iterable[Record], size: int | None, notes: Counter[str]) ->
 
     def finished() -> Iterator[Record]:
         if run:
-            notes[f"documents that are runs of up to {size} sentences (--group-sentences)"] += 1
+            notes[f"documents that are runs of up to {size} sentences (`group_sentences`)"] += 1
             yield joined(run, notes)
             run.clear()
 

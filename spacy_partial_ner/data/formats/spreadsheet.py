@@ -61,9 +61,10 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
 
 def _text_column(path: Path, header: list[str], sample: list[Item], state: ReadState) -> str:
     named = {name.lower(): name for name in header}
-    for option, given in (("--text-field", state.text_field), ("--id-field", state.id_field)):
+    for option, given in (("text_field", state.text_field), ("id_field", state.id_field)):
         if given and given.lower() not in named:
-            raise InputError(path, f"{option} {given} is none of the columns {', '.join(header)}")
+            cause = f'`{option}="{given}"` is none of the columns {", ".join(header)}'
+            raise InputError(path, cause)
     prose = [
         name
         for name in header
@@ -74,7 +75,7 @@ def _text_column(path: Path, header: list[str], sample: list[Item], state: ReadS
         return chosen or ""
     if len(prose) != 1 or is_prose(prose[0]):
         cause = f"it is unclear which column holds the text, of {', '.join(n[:30] for n in header)}"
-        raise InputError(path, f"{cause}; name it with --text-field, or use --format text")
+        raise InputError(path, f'{cause}; name it with `text_field`, or use `format="text"`')
     return prose[0]
 
 

@@ -108,7 +108,7 @@ def _columns(
         return None, None
     if len(chosen) != 1:
         options = ", ".join(f"{index + 4} ({names[index]})" for index in spans)
-        raise InputError(path, f"choose the types' column with --tag-column, out of {options}")
+        raise InputError(path, f"choose the types' column with `tag_column`, out of {options}")
     state.notes[f"files read with the types in {names[chosen[0]]}"] += 1
     identifier = (features[chosen[0]][0], "identifier")
     return chosen[0], features.index(identifier) if identifier in features else None

@@ -90,7 +90,7 @@ def test_the_choice_of_columns_is_told(tmp_path):
 
 def test_two_readings_are_both_named_and_either_can_be_chosen(tmp_path):
     path = written(tmp_path, "a.tsv", "token\tann\tbob\nzinc\tB-A\tO\ngout\tO\tB-B\n")
-    with pytest.raises(InputError, match=r"column 2 \(ann\) and column 3 \(bob\).*--tag-column"):
+    with pytest.raises(InputError, match=r"column 2 \(ann\) and column 3 \(bob\).*`tag_column`"):
         load(path)
     assert mentions(load(path, tag_column="Ann")) == [("zinc", "A")]
     assert mentions(load(path, tag_column=3)) == [("gout", "B")]
@@ -98,7 +98,7 @@ def test_two_readings_are_both_named_and_either_can_be_chosen(tmp_path):
 
 def test_class_numbers_need_their_names(tmp_path):
     path = written(tmp_path, "a.tsv", table("{w}\t{n}"))
-    with pytest.raises(InputError, match="--tag-names"):
+    with pytest.raises(InputError, match="`tag_names`"):
         load(path)
     assert mentions(load(path, tag_names=["O", "B-Drug", "I-Drug", "B-Ill"])) == FOUND
 
