@@ -15,12 +15,12 @@ from spacy.schemas import validate_token_pattern
 from spacy.vocab import Vocab
 
 from ..files import InputError, lines
+from .formats.delimiters import Row, Table, best_table, trimmed
 
 _TYPE_HEADER = re.compile(r"(entity[ _-]?)?(type|label|tag|class|category)s?", re.I)
 _NAME_HEADER = re.compile(r"(entity[ _-]?)?(name|term|text|pattern|mention|string)s?|entity", re.I)
 _NEEDS_A_MODEL = {"POS", "TAG", "LEMMA", "MORPH", "DEP", "ENT_TYPE", "ENT_IOB", "ENT_ID", "_"}
 _SAMPLE_ROWS = 1000
-Row = tuple[int, list[str]]
 
 
 def read_names(path: Path, label: str | None, encoding: str) -> dict[str, list[str]]:
@@ -62,32 +62,33 @@ def read_patterns(path: Path, encoding: str) -> list[dict[str, Any]]:
 
 def _rows(path: Path, encoding: str) -> Iterator[Row]:
     numbered = [(number, line) for number, line in lines(path, encoding) if line.strip()]
-    separator = _separator([line for _, line in numbered[:_SAMPLE_ROWS]], path.suffix.lower())
+    sample = [line for _, line in numbered[:_SAMPLE_ROWS]]
+
+    def is_table(table: Table) -> bool:
+        """Names hold commas too, as in `1,2-DMH` or `Smith, John`. So outside a .csv, a comma parts
+        cells only under a header, or if what stands on one side of it repeats, as types do."""
+        parted = [cells for cells in table.rows if len(cells) > 1]
+        if table.delimiter == "\t":
+            return bool(parted)
+        if len(parted) <= 0.8 * len(sample):
+            return False
+        kinds = min(len({cells[side] for cells in parted}) for side in (0, -1))
+        return path.suffix.lower() == ".csv" or kinds <= len(parted) / 2 or _headed(parted[0], [])
+
+    table = best_table(lambda mark: [_cells(line, mark) for line in sample], is_table)
+    delimiter = table.delimiter if is_table(table) else "\t"
     for number, line in numbered:
-        is_quoted = '"' in line and (separator != "\t" or line.count('"') % 2 == 0)
-        cells = (
-            next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            if is_quoted
-            else line.split(separator)
-        )
-        cells = [" ".join(cell.split()) for cell in cells]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
+        if cells := trimmed(_cells(line, delimiter)):
             yield number, cells
 
 
-def _separator(sample: list[str], suffix: str) -> str:
-    """Names hold commas too, as in `1,2-DMH` or `Smith, John`. So outside a .csv, a comma parts
-    cells only under a header, or if what stands on one side of it repeats, as types do."""
-    if not any("\t" in line for line in sample):
-        for mark in sorted(",;|", key=lambda mark: -sum(mark in line for line in sample)):
-            rows = [cells for cells in csv.reader(sample, delimiter=mark) if len(cells) > 1]
-            if len(rows) > 0.8 * len(sample):
-                kinds = min(len({cells[side].strip() for cells in rows}) for side in (0, -1))
-                if suffix == ".csv" or kinds <= len(rows) / 2 or _headed(rows[0], []):
-                    return mark
-    return "\t"
+def _cells(line: str, delimiter: str) -> list[str]:
+    is_quoted = '"' in line and (delimiter != "\t" or line.count('"') % 2 == 0)
+    if is_quoted:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    else:
+        cells = line.split(delimiter)
+    return [" ".join(cell.split()) for cell in cells]
 
 
 def _headed(cells: list[str], rows: list[Row]) -> bool:

@@ -11,7 +11,7 @@ from xml.parsers import expat
 from ...files import InputError
 from .offsets import Claim, place, whole_number
 from .opening import Opening, unzipped
-from .records import ReadState, Record
+from .records import ReadState, Record, check_stored_size
 
 _NESTED = {
     "document": ("passage", "annotation", "relation"),
@@ -19,6 +19,8 @@ _NESTED = {
     "sentence": ("annotation", "relation"),
     "annotation": ("location",),
 }
+# An element takes far more memory than its tags take of the file, so each counts for this more.
+_ELEMENT_SIZE = 20
 _CONCEPT_KEYS = ("identifier", "concept_id", "conceptid", "mesh", "omim", "ncbi gene", "cui")
 
 
@@ -105,31 +107,37 @@ def _documents(path: Path) -> Iterator[Element]:
     parser, builder = expat.ParserCreate(), TreeBuilder()
     finished: list[Element] = []
     is_root = True
+    # Since the last document ended.
+    size = 0
 
     def where() -> str:
         return f"{path}:{parser.CurrentLineNumber}"
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal is_root
+        nonlocal is_root, size
         if is_root and tag not in ("collection", "document"):
             raise InputError(where(), f"BioC starts with <collection>, not <{tag}>")
-        is_root = False
+        is_root, size = False, size + _ELEMENT_SIZE
         builder.start(tag, {**attributes, "where": where()})
 
     def end(tag: str) -> None:
+        nonlocal size
         element = builder.end(tag)
         if tag == "document":
             finished.append(element)
+            size = 0
 
     def refuse_entity(name: str, *_: Any) -> None:
         raise InputError(where(), f"the XML entity {name!r} is refused: entities are not expanded")
 
     parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.CharacterDataHandler = builder.data
+    parser.CharacterDataHandler, parser.buffer_text = builder.data, True
     parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
     with unzipped(path).open("rb") as file:
         while True:
             chunk = file.read(1 << 20)
+            size += len(chunk)
+            check_stored_size(size, where())
             try:
                 parser.Parse(chunk, not chunk)
             except expat.ExpatError as error:

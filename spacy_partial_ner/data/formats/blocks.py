@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from .records import ReadState, Record
+from ...files import InputError
+from .records import MAX_DOCUMENT_CHARACTERS, ReadState, Record, check_nesting
 from .schemes import Tag, decode
 from .sentences import joined
 from .tokens import from_words
@@ -27,7 +28,7 @@ class Blocks:
         self.comments: dict[str, Any] = {}
         self._held: list[tuple[Record, str | None]] = []
         self._document: dict[str, Any] | None = None
-        self._may_lead = True
+        self._held_characters, self._may_lead = 0, True
 
     def comment(self, line: str) -> Iterator[Record]:
         """Take a line that starts with #."""
@@ -69,20 +70,28 @@ class Blocks:
             record.mentions, record.unknown = decode(record.tokens or (), tags, self.state.notes)
         record.id = comments.get("sent_id", self.state.default_id(line))
         record.fields = comments.get("fields") or {}
-        if len(self._held) == MAX_SENTENCES:
+        try:
+            check_nesting(record.fields, where)
+        except InputError as error:
+            self.state.reject(error)
+            return
+        size = len(record.text) + 1
+        is_full = self._held_characters + size > MAX_DOCUMENT_CHARACTERS + 1
+        if is_full or len(self._held) == MAX_SENTENCES:
             if self._document:
-                self.state.notes[f"documents cut after {MAX_SENTENCES:,} sentences"] += 1
+                self.state.notes["documents cut because they are too long"] += 1
             self._may_lead = False
             yield from self.finish()
         if self._document or self._may_lead:
             self._held.append((record, comments.get("space_after")))
+            self._held_characters += size
         else:
             yield record
 
     def finish(self) -> Iterator[Record]:
         """Give what is held."""
         sentences, gaps = zip(*self._held) if self._held else ((), ())
-        self._held = []
+        self._held, self._held_characters = [], 0
         if self._document is None:
             yield from sentences
         elif sentences:

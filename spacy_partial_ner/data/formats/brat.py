@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...files import InputError
 from .offsets import Claim, place
-from .opening import Opening, lines
+from .opening import Opening, lines_of_document
 from .records import ReadState, Record
 
 _TEXT_BOUND = re.compile(r"T\S*\s+(\S+) +(\d+ +\d+(?: *; *\d+ +\d+)*)(?:\s(.*))?")
@@ -43,7 +43,7 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
     text_path, annotations = partner(path, ".txt"), partner(path, ".ann")
     if not text_path or not annotations:
         raise InputError(path, f"brat needs both {path.stem}.txt and {path.stem}.ann")
-    text = "".join(line for _, line in lines(text_path, state, newline=""))
+    text = "".join(line for _, line in lines_of_document(text_path, state, newline=""))
     record = Record(text, str(text_path), path.stem)
     if not state.text_only:
         place(record, text, _claims(annotations, state), state)
@@ -52,7 +52,7 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
 
 def _claims(path: Path, state: ReadState) -> list[Claim]:
     claims, triggers, concepts = [], set(), dict[str, list[str]]()
-    for number, line in lines(path, state):
+    for number, line in lines_of_document(path, state):
         where, line = f"{path}:{number}", line.strip()
         if match := _TEXT_BOUND.fullmatch(line):
             numbers = [int(offset) for offset in re.findall(r"\d+", match[2])]

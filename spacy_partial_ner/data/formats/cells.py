@@ -2,14 +2,14 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Sequence
+from statistics import mode
 
+from .delimiters import Table, best_table, trimmed
 from .schemes import parse_tag
 
 QUOTED = re.compile(r'"(?:[^"]|"")+"')
 DOCUMENT_MARKER = re.compile(r"-*doc[-_ ]?start-*", re.IGNORECASE)
-_SEPARATORS = "\t,;|"
 _TYPED = re.compile(r"[BIESLUM][-_]\S.*|\w.*[-_][BIESLUM]")
 
 
@@ -45,34 +45,31 @@ def table_of(lines: Sequence[str]) -> tuple[str, int, list[list[str]]]:
     """The separator that makes the best table of `lines`, the table's width, and its rows."""
     lines = [line for line in lines if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
-    tables = [_table(lines, mark) for mark in _SEPARATORS if mark == "\t" or mark in "".join(lines)]
-    return max(tables, key=lambda table: _worth(*table[1:]))
 
+    def rows_by(separator: str) -> list[list[str]]:
+        rows = (trimmed(split(line, separator)) for line in lines)
+        return [row for row in rows if row and not any(map(DOCUMENT_MARKER.fullmatch, row[:2]))]
 
-def _table(lines: list[str], separator: str) -> tuple[str, int, list[list[str]]]:
-    rows = [_trimmed(split(line, separator)) for line in lines]
-    rows = [row for row in rows if any(row) and not any(map(DOCUMENT_MARKER.fullmatch, row[:2]))]
-    # A row that is outside every mention has no type whose spaces could widen it.
-    outside = Counter(len(row) for row in rows if len(row) > 1 and "O" in row)
-    tagged = [len(row) for row in rows if len(row) > 1 and any(map(parse_tag, row))]
-    widths = outside or Counter(sorted(tagged)[:1] or map(len, rows))
-    width = max(widths, key=widths.__getitem__, default=2)
+    separator, rows = best_table(rows_by, _count_tagged)
+    width = _width(rows)
     if separator == "\t" and not any("\t" in line.rstrip() for line in lines):
         rows = [with_whole_type(row, width) for row in rows]
     return separator, width, rows
 
 
-def _trimmed(cells: list[str]) -> list[str]:
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+def _width(rows: list[list[str]]) -> int:
+    # A row that is outside every mention has no type whose spaces could widen it.
+    if outside := [len(row) for row in rows if len(row) > 1 and "O" in row]:
+        return mode(outside)
+    if tagged := [len(row) for row in rows if len(row) > 1 and any(map(parse_tag, row))]:
+        return min(tagged)
+    return mode(map(len, rows)) if rows else 2
 
 
-def _worth(width: int, rows: list[list[str]]) -> tuple[int, int]:
-    fitting = [row for row in rows if len(row) == width > 1]
-    return sum(any(map(looks_like_tag, row)) or bool(parse_tag(row[-1])) for row in fitting), len(
-        fitting
-    )
+def _count_tagged(table: Table) -> int:
+    width = _width(table.rows)
+    fitting = (row for row in table.rows if len(row) == width > 1)
+    return sum(any(map(looks_like_tag, row)) or bool(parse_tag(row[-1])) for row in fitting)
 
 
 def _unquoted(cell: str, always: bool) -> str:

@@ -10,14 +10,15 @@ from .blocks import Blocks
 from .cells import DOCUMENT_MARKER, looks_like_tag, split, with_whole_type
 from .layout import Layout, choose_layout, holds_tags
 from .opening import Opening, raw_lines, sample_of
-from .records import ReadState, Record
+from .records import MAX_DOCUMENT_CHARACTERS, ReadState, Record
 from .schemes import Tag
 
+MAX_SENTENCE_ROWS = 2_000_000
 _SUFFIXES = re.compile(r"\.(conll.*|iob[12]?|iobes|bioe?s?|bilou|bmes|columns)")
 # Label Studio's export starts with this mark, and has no other however many texts it holds.
 _LABEL_STUDIO = "-DOCSTART- -X- O\n"
 _PART_OF_WORD = re.compile(r"\d+[-.]\d+")
-_KNOWN_ROWS = 100_000
+_KNOWN_ROWS, _KNOWN_ROW_CHARACTERS = 100_000, 200
 
 
 def recognises(opening: Opening) -> bool:
@@ -36,15 +37,13 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
     layout = choose_layout(path, [line for _, line in sample], state)
     if len(sample) > 1 and sample[0][1] == _LABEL_STUDIO and " -X- _ " in sample[1][1]:
         del sample[0]
-    blocks, ids, name = Blocks(state), _Ids(layout), str(path)
-    rows: list[tuple[str, Tag]] = []
-    first_line, is_above_header = 0, bool(layout.header)
+    blocks, ids = Blocks(state), _Ids(layout)
+    sentence, is_above_header = _Sentence(str(path)), bool(layout.header)
     # Most rows of a corpus have been seen before.
     known: dict[str, tuple[str, Tag]] = {}
     for number, line in chain(sample, numbered):
         if row := known.get(line):
-            first_line = first_line if rows else number
-            rows.append(row)
+            sentence.add(row, number)
             continue
         if not line.isascii() or "\0" in line:
             check_decoded(line, f"{path}:{number}", state.encoding)
@@ -54,8 +53,8 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
         is_mark = like_mark and not (row and "text" in blocks.comments)
         if not cells or is_mark or row and ids.change(cells):
             if cells or layout.sentence is None:
-                yield from blocks.sentence(rows, f"{name}:{first_line}", first_line)
-                rows = []
+                yield from blocks.sentence(sentence.rows, sentence.where, sentence.line)
+                sentence = _Sentence(sentence.file)
             if is_mark:
                 yield from blocks.new_document(ends_one=True)
             elif cells:
@@ -63,23 +62,44 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
             if is_mark or not cells:
                 continue
         if row and row[0].strip():
-            first_line = first_line if rows else number
-            rows.append(row)
-            if len(known) < _KNOWN_ROWS and not like_mark and not ids.are_in(cells):
+            sentence.add(row, number)
+            has_room = len(known) < _KNOWN_ROWS and len(line) < _KNOWN_ROW_CHARACTERS
+            if has_room and not like_mark and not ids.are_in(cells):
                 known[line] = row
         elif row:
             state.notes["rows that hold no word, skipped"] += 1
         elif layout.is_header(cells):
             state.notes["header rows skipped"] += 1
             is_above_header = False
-        elif line.lstrip().startswith("#") and (not rows or not cells[0].strip("#")):
+        elif line.lstrip().startswith("#") and (not sentence.rows or not cells[0].strip("#")):
             yield from blocks.comment(line)
         elif is_above_header:
             state.notes["rows above the header skipped"] += 1
         else:
             raise InputError(f"{path}:{number}", _fault(cells, layout))
-    yield from blocks.sentence(rows, f"{name}:{first_line}", first_line)
+    yield from blocks.sentence(sentence.rows, sentence.where, sentence.line)
     yield from blocks.finish()
+
+
+class _Sentence:
+    """The words and tags of the rows since the last break."""
+
+    def __init__(self, file: str):
+        self.file, self.line, self.size = file, 0, 0
+        self.rows: list[tuple[str, Tag]] = []
+
+    @property
+    def where(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    def add(self, row: tuple[str, Tag], line: int) -> None:
+        self.line = self.line or line
+        self.rows.append(row)
+        self.size += len(row[0])
+        if self.size > MAX_DOCUMENT_CHARACTERS or len(self.rows) > MAX_SENTENCE_ROWS:
+            limits = f"{MAX_SENTENCE_ROWS:,} rows and {MAX_DOCUMENT_CHARACTERS:,} characters"
+            cause = f"a sentence may have at most {limits}; a blank line ends one"
+            raise InputError(self.where, cause)
 
 
 class _Ids:

@@ -22,7 +22,7 @@ from .json_fields import (
 )
 from .json_spans import claims_of, counts_tokens, in_characters, listed
 from .offsets import Claim, whole_number
-from .records import ReadState, Record
+from .records import ReadState, Record, check_nesting
 from .schemes import decode, parse_tag
 from .tokens import Tokens
 
@@ -35,7 +35,7 @@ def records_of(
     items: Iterable[Item], state: ReadState, names: Mapping[str, Sequence[str]] | None = None
 ) -> Iterator[Record]:
     """One file's records. `names` has the names of class numbers, by key."""
-    rest = (inner for item in items for inner in unpacked(*item))
+    rest = (inner for item in _shallow(items, state) for inner in unpacked(*item))
     sample = list(islice(rest, _SAMPLE))
     if not state.text_only and any(label_studio.is_short_export(item) for item, *_ in sample):
         sample = label_studio.last_annotations([*sample, *rest], state)
@@ -46,6 +46,16 @@ def records_of(
             yield from reader(*item)
         except InputError as error:
             state.reject(error)
+
+
+def _shallow(items: Iterable[Item], state: ReadState) -> Iterator[Item]:
+    for item, where, number in items:
+        try:
+            check_nesting(item, where)
+        except InputError as error:
+            state.reject(error)
+        else:
+            yield item, where, number
 
 
 @dataclass

@@ -9,10 +9,11 @@ from typing import Any, TextIO
 
 from ...files import InputError, check_decoded
 from .items import Item, records_of
-from .opening import Opening, lines, raw_lines
-from .records import ReadState, Record, WriteState, renamed_apart
+from .opening import Opening, decoded, first_bytes, raw_lines
+from .records import ReadState, Record, WriteState, renamed_apart, too_deep
 
-MAX_ARRAY_BYTES = 1_000_000_000
+MAX_ARRAY_BYTES = 500_000_000
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]')
 _GAP = re.compile(r"[\s,]*")
 _OBJECT = re.compile(r'\{\s*"[^"\t]+"\s*:')
 _ARRAY = re.compile(r'\[\s*(\{\s*("|\}|$)|\]$|\[\s*("|$)|null\s*,)')
@@ -50,7 +51,9 @@ def parse_lines(
                     yield json.loads(line.strip().removesuffix(",")), where, number
             except InputError as error:
                 state.reject(error)
-            except (ValueError, RecursionError) as error:
+            except RecursionError:
+                state.reject(too_deep(where))
+            except ValueError as error:
                 state.reject(InputError(where, f"bad JSON: {getattr(error, 'msg', error)}"))
 
     return records_of(items(), state)
@@ -62,15 +65,12 @@ def read_array(path: Path, state: ReadState) -> Iterator[Record]:
 
 
 def _whole(path: Path, state: ReadState) -> str:
-    parts, read, size = [], 0, path.stat().st_size
-    for _, line in lines(path, state):
-        parts.append(line)
-        read += len(line)
-        if max(read, size) > MAX_ARRAY_BYTES:
-            raise InputError(
-                path, f"a JSON file may have {MAX_ARRAY_BYTES:,} bytes; use JSON Lines"
-            )
-    return "".join(parts)
+    data = first_bytes(path, MAX_ARRAY_BYTES + 1)
+    if len(data) > MAX_ARRAY_BYTES:
+        raise InputError(path, f"a JSON file may have {MAX_ARRAY_BYTES:,} bytes; use JSON Lines")
+    source = decoded(data, path, state)
+    check_decoded(source, str(path), state.encoding)
+    return source
 
 
 def _array_items(path: Path, state: ReadState) -> Iterator[Item]:
@@ -87,20 +87,33 @@ def _array_items(path: Path, state: ReadState) -> Iterator[Item]:
         if not gap or (at := gap.end()) >= stop:
             return
         line, counted = line + source.count("\n", counted, at), at
+        where = f"{path}:{line} (record {number})"
         try:
             item, at = decoder.raw_decode(source, at)
-        except (ValueError, RecursionError) as error:
+        except RecursionError:
+            state.reject(too_deep(where))
+            item, at = None, _end_of_value(source, at)
+        except ValueError as error:
             where = f"{path}:{getattr(error, 'lineno', line)}"
             raise InputError(where, f"bad JSON: {getattr(error, 'msg', error)}") from None
         if item is not None:
-            yield item, f"{path}:{line} (record {number})", number
+            yield item, where, number
+
+
+def _end_of_value(source: str, start: int) -> int:
+    """Where the bracket at `start` is closed, for a value that is too deep to be parsed."""
+    depth = 0
+    for match in _STRING_OR_BRACKET.finditer(source, start):
+        depth += (match[0] in ("[", "{")) - (match[0] in ("]", "}"))
+        if not depth:
+            return match.end()
+    return len(source)
 
 
 def write(records: Iterable[Record], file: TextIO, state: WriteState) -> None:
     for record in records:
-        file.write(
-            json.dumps(as_json(record), ensure_ascii=False, default=str, skipkeys=True) + "\n"
-        )
+        line = json.dumps(as_json(record), ensure_ascii=False, default=str, skipkeys=True)
+        file.write(f"{line}\n")
 
 
 def as_json(record: Record) -> dict[str, Any]:

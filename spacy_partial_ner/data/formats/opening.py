@@ -1,18 +1,20 @@
 """Open a file that may be gzipped, and show formats its beginning."""
 
+import codecs
 import gzip
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from io import StringIO
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 from ... import files
 from ...files import InputError
-from .records import ReadState
+from .records import ReadState, check_stored_size
 
 SAMPLE_LINES = 3000
 _SAMPLE_CHARACTERS = 1_000_000
@@ -57,8 +59,33 @@ def lines(path: Path, state: ReadState, newline: str | None = None) -> Iterator[
     return files.lines(unzipped(path), state.encoding, newline)
 
 
+def lines_of_document(
+    path: Path, state: ReadState, newline: str | None = None
+) -> Iterator[tuple[int, str]]:
+    """The lines of a file that is one document, and so is held whole."""
+    size = 0
+    for number, line in lines(path, state, newline):
+        size += len(line)
+        check_stored_size(size, f"{path}:{number}")
+        yield number, line
+
+
 def raw_lines(path: Path, state: ReadState) -> Any:
     return files.raw_lines(unzipped(path), state.encoding)
+
+
+def first_bytes(path: Path, size: int) -> bytes:
+    with unzipped(path).open("rb") as file:
+        return file.read(size)
+
+
+def decoded(data: bytes, path: Path, state: ReadState) -> str:
+    """The text of a file's first bytes. Those that do not decode are left for `check_decoded`."""
+    try:
+        decoder = codecs.getincrementaldecoder(state.encoding)("surrogateescape")
+        return decoder.decode(data).removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        raise InputError(path, f"{error}; check `encoding`") from None
 
 
 def sample_of(numbered: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
@@ -89,8 +116,10 @@ class Opening:
         if not self.path.is_file():
             cause = "a stream can be read once only, so name its format with `format`"
             raise InputError(self.path, cause)
-        with closing(raw_lines(self.path, self.state)) as numbered:
-            return [line.rstrip("\n") for _, line in sample_of(numbered) if line.strip()]
+        # Not by lines, since a JSON array or XML is often one line of any length.
+        text = decoded(first_bytes(self.path, _SAMPLE_CHARACTERS), self.path, self.state)
+        first = islice(StringIO(text, newline=None), SAMPLE_LINES)
+        return [line.rstrip("\n") for line in first if line.strip()]
 
     @property
     def first(self) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 
-from ...spans import Mention
+from ...spans import Mention, longest, overlapping
 from .records import Record
 
 
@@ -21,27 +21,36 @@ def settle(record: Record, notes: Counter[str]) -> None:
         if trimmed != mention:
             notes["mentions trimmed of white space"] += 1
         by_place[trimmed[:2]].append(trimmed)
-    taken, unknown, kept = bytearray(len(text)), list(record.unknown), []
-    for (start, end), rivals in sorted(by_place.items(), key=lambda p: (p[0][0] - p[0][1], p[0])):
-        labels = {mention.label for mention in rivals}
+    kept = longest(rivals[0] for rivals in by_place.values() if len(_labels(rivals)) == 1)
+    unknown = list(record.unknown)
+    for place, rivals in by_place.items():
+        labels, winners = _labels(rivals), overlapping(kept, place)
         if len(rivals) > len(labels):
             notes["repeated mentions dropped"] += len(rivals) - len(labels)
-        if taken.find(1, start, end) >= 0:
-            notes["mentions lost to a longer one that overlaps"] += len(labels)
-            unknown.append(rivals[0])
-        elif len(labels) > 1:
+        if len(labels) > 1:
             notes["mentions of one span with different types, made unknown"] += len(labels)
             unknown.append(rivals[0])
-        else:
-            taken[start:end] = b"\1" * (end - start)
-            kept.append(rivals[0])
-    for start, end, *_ in unknown:
-        taken[start:end] = taken[start:end].replace(b"\0", b"\2")
-    runs = (_trim(text, Mention(*run.span(), "")) for run in re.finditer(b"\2+", taken))
-    record.mentions, record.unknown = sorted(kept), [run for run in runs if run.start < run.end]
+        elif rivals[0] not in winners:
+            notes["mentions lost to a longer one that overlaps"] += 1
+            unknown.append(rivals[0])
+    record.mentions, record.unknown = kept, _outside(text, unknown, kept)
     rejected = {_trim(text, Mention(*span[:3])) for span in record.rejected}
     rejected -= {Mention(*mention[:3]) for mention in kept}
     record.rejected = sorted(span for span in rejected if span.start < span.end)
+
+
+def _labels(mentions: list[Mention]) -> set[str]:
+    return {mention.label for mention in mentions}
+
+
+def _outside(text: str, stretches: list[Mention], mentions: list[Mention]) -> list[Mention]:
+    """What the stretches cover and the mentions do not, as runs that are apart and in order."""
+    is_covered = bytearray(len(text))
+    for spans, mark in ((stretches, b"\1"), (mentions, b"\0")):
+        for start, end, *_ in spans:
+            is_covered[start:end] = mark * (end - start)
+    runs = (_trim(text, Mention(*run.span(), "")) for run in re.finditer(b"\1+", is_covered))
+    return [run for run in runs if run.start < run.end]
 
 
 def _are_settled(text: str, mentions: list[Mention]) -> bool:

@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from ...files import InputError
-from .items import records_of
+from .items import Item, records_of
 from .opening import Opening
-from .records import ReadState, Record
+from .records import MAX_DOCUMENT_CHARACTERS, ReadState, Record, check_stored_size, too_long
+
+_MAX_BATCH_ROWS, _MAX_BATCH_BYTES = 1000, 100_000_000
+_MAX_INFLATION = 100
 
 
 def recognises(opening: Opening) -> bool:
@@ -23,11 +26,38 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
         raise InputError(path, 'Parquet needs the extra: pip install ".[parquet]"') from None
     try:
         with parquet.ParquetFile(path) as file:
-            rows = (row for batch in file.iter_batches(1000) for row in batch.to_pylist())
-            items = ((row, f"{path}: row {n}", n) for n, row in enumerate(rows, 1))
-            yield from records_of(items, state, _class_names(file.schema_arrow.metadata or {}))
+            names = _class_names(file.schema_arrow.metadata or {})
+            yield from records_of(_items(file, path, state), state, names)
     except ArrowException as error:
         raise InputError(path, f"this is not a whole Parquet file: {error}") from None
+
+
+def _items(file: Any, path: Path, state: ReadState) -> Iterator[Item]:
+    # A value that is stored once may fill many rows, but none is larger than its column's chunk.
+    batch_rows = _MAX_BATCH_BYTES // max(_largest_chunk(file.metadata, path), 1)
+    batches = file.iter_batches(min(max(batch_rows, 1), _MAX_BATCH_ROWS))
+    for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
+        where = f"{path}: row {number}"
+        if any(isinstance(c, str) and len(c) > MAX_DOCUMENT_CHARACTERS for c in row.values()):
+            state.reject(too_long(where))
+        else:
+            yield row, where, number
+
+
+def _largest_chunk(metadata: Any, path: Path) -> int:
+    """The unpacked size of the largest column of any group of rows. The file's footer states it,
+    so a cell that would fill the memory is refused unread."""
+    largest = 0
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        for chunk in map(group.column, range(group.num_columns)):
+            size = chunk.total_uncompressed_size
+            row_size = max(size, chunk.num_values) // max(group.num_rows, 1)
+            check_stored_size(row_size, f"{path}: column {chunk.path_in_schema}")
+            if size > max(_MAX_BATCH_BYTES, _MAX_INFLATION * chunk.total_compressed_size):
+                cause = f"the column {chunk.path_in_schema} unpacks to {size:,} bytes"
+                raise InputError(path, f"{cause}, over {_MAX_INFLATION} times its size in the file")
+            largest = max(largest, size)
+    return largest
 
 
 def _class_names(metadata: dict[bytes, bytes]) -> dict[str, list[str]]:
@@ -43,8 +73,6 @@ def _names(feature: Any) -> list[str] | None:
         return _names(feature[0])
     if not isinstance(feature, dict):
         return None
-    return (
-        feature["names"]
-        if isinstance(feature.get("names"), list)
-        else _names(feature.get("feature"))
-    )
+    if isinstance(feature.get("names"), list):
+        return feature["names"]
+    return _names(feature.get("feature"))

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from ...files import InputError
 from .offsets import Claim, place, whole_number
 from .opening import Opening, lines
-from .records import ReadState, Record, WriteState
+from .records import ReadState, Record, WriteState, check_stored_size
 
 TEXT_LINE = re.compile(r"([^|\t]+)\|([ta])\|(.*)", re.IGNORECASE | re.DOTALL)
 # What would end an id is written as its percent escape.
@@ -26,19 +26,22 @@ def recognises(opening: Opening) -> bool:
 
 
 def read(path: Path, state: ReadState) -> Iterator[Record]:
-    name, start = None, ""
+    name, start, size = None, "", 0
     parts: dict[str, str] = {}
     claims: list[Claim] = []
     for number, line in lines(path, state):
         where = f"{path}:{number}"
         if not line.strip():
             continue
+        size += len(line)
+        check_stored_size(size, where)
         if match := TEXT_LINE.fullmatch(line.removesuffix("\n")):
             kind = match[2].lower()
             if match[1].strip() != name or kind in parts:
                 if name is not None:
                     yield _record(name, parts, claims, start, state)
                 name, start, parts, claims = match[1].strip(), where, {}, []
+                size = len(line)
             parts[kind] = match[3]
             continue
         cells = line.rstrip().split("\t")

@@ -9,6 +9,8 @@ from ...files import InputError, has_surrogate
 from ...spans import Mention
 
 MAX_DOCUMENT_CHARACTERS = 10_000_000
+# What a document may take up in its file, with its annotation and markup.
+MAX_STORED_SIZE = 30_000_000
 # Far below the depth at which pickle, JSON or msgpack would give up on a record.
 MAX_NESTING = 100
 
@@ -59,10 +61,19 @@ class Record:
 
     def __post_init__(self) -> None:
         if len(self.text) > MAX_DOCUMENT_CHARACTERS:
-            limit = f"{MAX_DOCUMENT_CHARACTERS:,}"
-            raise InputError(self.where, f"a document may have at most {limit} characters")
+            raise too_long(self.where)
         if has_surrogate(self.text):
             raise InputError(self.where, "the text holds half of a UTF-16 surrogate pair")
+
+
+def too_long(where: str) -> InputError:
+    return InputError(where, f"a document may have at most {MAX_DOCUMENT_CHARACTERS:,} characters")
+
+
+def check_stored_size(size: int, where: str) -> None:
+    if size > MAX_STORED_SIZE:
+        cause = f"a document may take at most {MAX_STORED_SIZE // 10**6} MB with its annotation"
+        raise InputError(where, cause)
 
 
 def check_nesting(value: Any, where: str) -> None:

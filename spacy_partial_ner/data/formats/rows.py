@@ -1,84 +1,79 @@
-"""The header and rows of a CSV or TSV file, whose cells may be long and span lines."""
+"""The header and rows of a CSV or TSV file of texts."""
 
 import csv
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 from ...files import InputError
-from .opening import lines, suffix_of
-from .records import MAX_DOCUMENT_CHARACTERS, ReadState
+from .delimiters import Row, Table, best_table, csv_rows, trimmed
+from .opening import lines
+from .records import ReadState
 
-Row = tuple[int, list[str]]
-_TITLE_ROWS = 10
+_SAMPLE_LINES = 100
+_NO_DELIMITER = "\0"
 
 
 def header_and_rows(path: Path, state: ReadState) -> tuple[list[str], Iterator[Row]]:
     """The names of the columns, and the rows below them that are not empty, each with its line."""
     source = (line for _, line in lines(path, state, newline=""))
-    opening = list(islice(source, 100))
-    wanted = (state.text_field or "text").lower()
-    marks = "\t,;|" if suffix_of(path) == ".tsv" else ",\t;|"
-    _, width, delimiter, line = max(
-        (_header(opening, mark, wanted) for mark in marks), key=lambda found: found[:2]
-    )
+    opening = list(islice(source, _SAMPLE_LINES))
+    table = table_of_texts(opening, path)
+    titles = count_titles(table, state)
+    width = len(table.rows[titles]) if table.rows else 1
     # With one column there is nothing to part, and a text's own commas need no quoting.
-    delimiter = delimiter if width > 1 else "\0"
-    is_spaced = delimiter in ",;" and f"{delimiter} " in "".join(opening[line - 1 : line])
+    delimiter = table.delimiter if width > 1 else _NO_DELIMITER
+    is_spaced = delimiter in ",;" and any(name.startswith(" ") for name in table.rows[titles][1:])
     dialect = {"delimiter": delimiter, "strict": True, "skipinitialspace": is_spaced}
-    if delimiter in "\t\0" and path.is_file() and not _is_quoted(path, state, dialect, line, width):
+    may_lack_quoting = delimiter in ("\t", _NO_DELIMITER) and path.is_file()
+    if may_lack_quoting and not _is_quoted(path, state, dialect, width):
         dialect["quoting"] = csv.QUOTE_NONE
-    rows = (row for row in _rows(chain(opening, source), path, dialect) if "".join(row[1]).strip())
-    for number, cells in rows:
-        if number >= line:
-            return [cell.strip() for cell in cells], rows
-        state.notes["rows above the header skipped"] += 1
-    return [], rows
+    rows = islice(csv_rows(chain(opening, source), path, **dialect), titles, None)
+    if titles:
+        state.notes["rows above the header skipped"] += titles
+    _, header = next(rows, (0, []))
+    return [name.strip() for name in header], rows
 
 
-def _header(opening: list[str], delimiter: str, wanted: str) -> tuple[bool, int, str, int]:
-    """Under one delimiter: whether the header names the text, its width, and its line."""
-    rows = [row for row in _rows(opening, Path(), {"delimiter": delimiter}) if any(row[1])]
-    for number, cells in rows[:_TITLE_ROWS]:
-        if wanted in (cell.strip().lower() for cell in cells):
-            return True, len(cells), delimiter, number
-    width = max(
-        widths := Counter(len(cells) for _, cells in rows), key=widths.__getitem__, default=1
-    )
-    is_full = (n for n, cells in rows if len(cells) == width and sum(map(bool, cells)) * 2 > width)
-    return False, width * (widths[width] > 0.8 * len(rows)), delimiter, next(is_full, 1)
+def table_of_texts(opening: list[str], path: Path) -> Table:
+    return best_table(lambda mark: [row for _, row in csv_rows(opening, path, delimiter=mark)])
 
 
-def _is_quoted(path: Path, state: ReadState, dialect: dict, line: int, width: int) -> bool:
-    """Whether quotation marks enclose cells. Most programs write TSV with no quoting at all."""
-    source = (text for _, text in lines(path, state, newline=""))
+def names_the_text(cells: list[str], state: ReadState) -> bool:
+    return (state.text_field or "text").lower() in (cell.strip().lower() for cell in cells)
+
+
+def count_titles(table: Table, state: ReadState) -> int:
+    """How many rows stand above the header. A title is narrower than the table, so a row of data
+    is never taken for the header because one of its cells happens to be `text`."""
+    if not table.rows or len(table.rows[0]) == 1 and table.evenness() <= 0.8:
+        return 0
+    width = mode(len(trimmed(row)) for row in table.rows)
+    is_header = [len(trimmed(row)) >= width or names_the_text(row, state) for row in table.rows]
+    return is_header.index(True)
+
+
+def _is_quoted(path: Path, state: ReadState, dialect: dict[str, Any], width: int) -> bool:
+    """Whether quotation marks enclose cells. Most programs write TSV with no quoting at all.
+
+    They do not if they are out of place, or would spoil a line that is a whole row as it stands.
+    """
+    are_whole: list[bool] = []
+
+    def watched() -> Iterator[str]:
+        for _, line in lines(path, state, newline=""):
+            if line.strip('" \t\r\n'):
+                are_whole.append(width > 1 and line.count("\t") + 1 == width)
+            yield line
+
     try:
-        sizes = Counter(
-            len(cells) for n, cells in _rows(source, path, dialect) if n >= line and cells
-        )
+        for _, cells in csv_rows(watched(), path, **dialect):
+            is_spoilt = len(are_whole) > 1 or len(cells) != width
+            if is_spoilt and are_whole and are_whole[0] and are_whole[-1]:
+                return False
+            are_whole.clear()
     except InputError:
         return False
-    delimiter = dialect["delimiter"]
-    plain = (
-        text.count(delimiter) + 1 for n, text in lines(path, state) if n >= line and text.strip()
-    )
-    return set(sizes) == {width} or set(plain) != {width}
-
-
-def _rows(source: Iterable[str], path: Path, dialect: dict[str, Any]) -> Iterator[Row]:
-    reader = csv.reader(source, **dialect)
-    while True:
-        number = reader.line_num + 1
-        # The csv module has only a global limit, so it is raised for one row at a time.
-        usual = csv.field_size_limit(MAX_DOCUMENT_CHARACTERS + 1)
-        try:
-            cells = next(reader, None)
-        except csv.Error as error:
-            raise InputError(f"{path}:{number}", f"bad CSV: {error}") from None
-        finally:
-            csv.field_size_limit(usual)
-        if cells is None:
-            return
-        yield number, cells
+    return True

@@ -6,6 +6,7 @@ import json
 import pickle
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -16,29 +17,33 @@ from ...files import InputError
 from .items import Item, records_of
 from .json_fields import is_prose
 from .opening import Opening
-from .records import ReadState, Record, WriteState
-from .rows import header_and_rows
+from .records import ReadState, Record, WriteState, renamed_apart
+from .rows import header_and_rows, names_the_text, table_of_texts
 
 _COLUMNS = ["id", "entity", "label", "start", "end", "confidence", "kb_id", "text"]
 _ITEM = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|-?\d+""")
+_LIST_START = re.compile(r"\[[\[{'\"]")
 _FORMULA = re.compile(r"['\t\r]|\s*(?!-?\d+(\.\d+)?\Z)[-=+@]")
 
 
 def recognises(opening: Opening) -> bool:
     state = opening.state
-    if opening.suffix in (".csv", ".tsv") and state.text_only or state.text_field:
+    is_named = opening.suffix in (".csv", ".tsv")
+    if state.text_field or is_named and state.text_only:
         return True
-    is_table = opening.suffix in (".csv", ".tsv")
-    if is_table and any(re.search(r"\[[\[{'\"]", line) for line in opening.lines[:20]):
+    if is_named and any(_LIST_START.search(line) for line in opening.lines[:20]):
         return True
-    names = [name.strip('"').lower() for name in re.split("[\t,;|]", opening.first)]
-    return "text" in map(str.strip, names) if is_table else "text" in names and len(names) > 1
+    rows = table_of_texts([opening.first], opening.path).rows
+    if is_named:
+        return any(names_the_text(header, state) for header in rows)
+    # Under any other name the line may be prose, where a space follows each comma.
+    return any(len(header) > 1 and "text" in map(str.lower, header) for header in rows)
 
 
 def read(path: Path, state: ReadState) -> Iterator[Record]:
     header, rows = header_and_rows(path, state)
     header = [name or f"column {number}" for number, name in enumerate(header, 1)]
-    if twice := [name for name in header if header.count(name) > 1]:
+    if twice := [name for name, count in Counter(header).items() if count > 1]:
         raise InputError(path, f"two columns are called {twice[0]!r}; the first row must name them")
 
     def items() -> Iterator[Item]:
@@ -65,14 +70,15 @@ def _text_column(path: Path, header: list[str], sample: list[Item], state: ReadS
         if given and given.lower() not in named:
             cause = f'`{option}="{given}"` is none of the columns {", ".join(header)}'
             raise InputError(path, cause)
-    prose = [
-        name
-        for name in header
-        if 2 * sum(is_prose(row[name]) and row[name][0] != "[" for row, *_ in sample) > len(sample)
-    ]
     chosen = named.get((state.text_field or "text").lower())
     if chosen or "tokens" in named or not header:
         return chosen or ""
+
+    def holds_prose(name: str) -> bool:
+        cells = [row[name] for row, *_ in sample]
+        return 2 * sum(is_prose(cell) and not cell.startswith("[") for cell in cells) > len(cells)
+
+    prose = list(filter(holds_prose, header))
     if len(prose) != 1 or is_prose(prose[0]):
         cause = f"it is unclear which column holds the text, of {', '.join(n[:30] for n in header)}"
         raise InputError(path, f'{cause}; name it with `text_field`, or use `format="text"`')
@@ -118,17 +124,16 @@ def write(records: Iterable[Record], file: TextIO, state: WriteState) -> None:
     # The header has every record's fields, so the rows wait for it in a file.
     with tempfile.TemporaryFile() as waiting:
         count = 0
-        for count, record in enumerate(records, 1):  # noqa: B007
-            fields = {
-                f"source_{k}" if k in _COLUMNS else str(k): v for k, v in record.fields.items()
-            }
+        for record in records:
+            fields = {str(name): as_cell(value) for name, value in record.fields.items()}
             names |= dict.fromkeys(fields)
-            pickle.dump((list(_rows(record)), {k: as_cell(v) for k, v in fields.items()}), waiting)
+            pickle.dump((list(_rows(record)), fields), waiting)
+            count += 1
         waiting.seek(0)
         # Excel takes a file for UTF-8 only if it has a byte-order mark.
         file.write("\ufeff")
         writer = csv.writer(file)
-        writer.writerow(map(as_cell, [*_COLUMNS, *names]))
+        writer.writerow(map(as_cell, [*_COLUMNS, *renamed_apart(names, _COLUMNS)]))
         for _ in range(count):
             rows, fields = pickle.load(waiting)
             writer.writerows([*row, *(fields.get(name, "") for name in names)] for row in rows)
@@ -136,17 +141,10 @@ def write(records: Iterable[Record], file: TextIO, state: WriteState) -> None:
 
 def _rows(record: Record) -> Iterator[list[str]]:
     marked = sorted(record.mentions + [stretch._replace(label="-") for stretch in record.unknown])
-    entities: list[list[Any]] = [
-        [
-            record.text[start:end],
-            label,
-            start,
-            end,
-            confidence and round(float(confidence), 4),
-            concept,
-        ]
-        for start, end, label, confidence, concept in marked
-    ]
+    entities: list[list[Any]] = []
+    for start, end, label, confidence, concept in marked:
+        rounded = None if confidence is None else round(float(confidence), 4)
+        entities.append([record.text[start:end], label, start, end, rounded, concept])
     for number, cells in enumerate(entities or [[None] * 6]):
         yield list(map(as_cell, [record.id, *cells, None if number else record.text]))
 

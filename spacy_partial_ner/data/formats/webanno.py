@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...files import InputError
 from ...spans import Mention
-from .opening import Opening, lines
+from .opening import Opening, lines_of_document
 from .records import ReadState, Record
 
 _LAYER = re.compile(r"#T_(SP|CH|RL)=(.*)")
@@ -22,7 +22,7 @@ def recognises(opening: Opening) -> bool:
 def read(path: Path, state: ReadState) -> Iterator[Record]:
     features: list[tuple[str, str]] = []
     columns, document = None, _Document()
-    for number, line in lines(path, state):
+    for number, line in lines_of_document(path, state):
         where = f"{path}:{number}"
         if layer := _LAYER.fullmatch(line.strip()):
             name, *own = layer[2].split("|")
