@@ -7,10 +7,11 @@ and `user_data` does not.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .files import listed
+from .spans import Entity
 
 # The command line imports this module, and its help must not wait for spaCy.
 if TYPE_CHECKING:
@@ -133,17 +134,20 @@ def register_confidence() -> None:
         Span.set_extension("confidence", getter=_get_confidence, setter=_set_confidence)
 
 
-def set_scored_spans(doc: Doc, key: str, spans: Iterable[tuple[int, int, str, float]]) -> None:
-    """Fill `doc.spans[key]` from starts, ends, labels and confidences. Those are also the group's
-    `attrs["scores"]`, as with spaCy's `spancat`."""
-    from spacy.tokens import Span, SpanGroup
+def set_scored_spans(doc: Doc, key: str, spans: Sequence[Entity]) -> None:
+    from spacy.tokens import Span
 
-    group = SpanGroup(doc, name=key, attrs={"scores": []})
-    for start, end, label, confidence in spans:
-        group.append(span := Span(doc, start, end, label))
-        group.attrs["scores"].append(confidence)
-        doc.user_data[_key(span, f"confidence {label}")] = confidence
-    doc.spans[key] = group
+    group = [Span(doc, start, end, label) for start, end, label, _ in spans]
+    set_span_group(doc, key, group, [confidence for *_, confidence in spans])
+
+
+def set_span_group(doc: Doc, key: str, spans: list[Span], scores: list[Any]) -> None:
+    """Fill `doc.spans[key]`. The spans' confidences are also the group's `attrs["scores"]`, as with
+    spaCy's `spancat`."""
+    doc.spans[key] = spans
+    doc.spans[key].attrs["scores"] = scores
+    for span, confidence in zip(spans, scores):
+        doc.user_data[_key(span, f"confidence {span.label_}")] = confidence
 
 
 def blocked_tokens(doc: Doc) -> set[int]:
@@ -158,7 +162,7 @@ def is_predicted(entity: Span) -> bool:
 
 
 def forget_confidence(span: Span) -> None:
-    for name in ("confidence", _SCORED_TYPE):
+    for name in ("confidence", f"confidence {span.label_}", _SCORED_TYPE):
         span.doc.user_data.pop(_key(span, name), None)
 
 

@@ -1,7 +1,6 @@
 """Find where a text defines an abbreviation, after Schwartz and Hearst (2003)."""
 
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 from typing import NamedTuple
 
 from spacy.lang.en.stop_words import STOP_WORDS
@@ -10,7 +9,7 @@ _BRACKETS = {"(": ")", "（": "）", "[": "]"}
 _STOPS = {";", ",", "；", "，"}
 _MAX_SHORT_WORDS, _MAX_SHORT_LETTERS, _MAX_LONG_WORDS = 5, 10, 24
 # These follow a name in tables and forms, as in `neuropathy (No)` and `methanol (mL)`.
-_ANSWERS = {*STOP_WORDS, "yes", "na", "pm", "neg", "pos", "low", "high", "mild", "left", "right"}
+_ANSWERS = {"NO", "YES", "AM", "PM", "NEG", "POS", "LOW", "HIGH", "MILD", "LEFT", "RIGHT"}
 _UNITS = {"mL", "dL", "uL", "mM", "nM", "uM", "pM", "mV", "mEq", "mmHg", "IU", "mU", "kDa", "Gy"}
 Place = tuple[int, int]
 
@@ -28,8 +27,8 @@ def abbreviations(words: Sequence[str]) -> Iterator[Definition]:
         if word in _BRACKETS:
             following = words[opening + 1 : opening + 1 + _MAX_LONG_WORDS]
             closers = {_BRACKETS[word], *_STOPS}
-            size = len(list(takewhile(lambda each: each not in closers, following)))  # noqa: B023
-            if 0 < size < len(following):
+            size = next((i for i, each in enumerate(following) if each in closers), 0)
+            if size:
                 inside = opening + 1, opening + 1 + size
                 if found := _long_form_first(words, inside) or _short_form_first(words, inside):
                     yield found
@@ -72,13 +71,17 @@ def _abbreviates(short_words: Sequence[str], long_words: Sequence[str]) -> bool:
         return False
     if len(long) <= len(short) or long[0] != letters[0]:
         return False
-    if short in _UNITS or not set(short).isdisjoint("=<>%"):
+    if short in _UNITS or not set(short).isdisjoint("=<>%("):
+        return False
+    if long.count("(") != long.count(")") or long.find(")") < long.find("("):
         return False
     initials = "".join(word[:1] for word in long_words).lower()
-    if short.lower() in _ANSWERS or "/" in short:
+    is_common_word = short.lower() in STOP_WORDS and not short.isupper()
+    if is_common_word or short.upper() in _ANSWERS or "/" in short:
         # `nitric oxide (NO)` and `ischemia/reperfusion (I/R)`, but not `glucose (g/L)`.
         return short.isupper() and _is_subsequence(letters, initials)
-    if short.islower() and letters.isalpha():
+    if short.islower() and (letters.isalpha() or len(letters) > 4):
+        # Lower case is usual for an aside, so only initials will do.
         return len(letters) > 2 and _is_subsequence(letters, initials)
     return _is_subsequence(letters, long)
 

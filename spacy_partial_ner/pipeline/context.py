@@ -26,8 +26,7 @@ def in_context(spans: Sequence[Entity], words: Sequence[str], taken: Iterable[in
     chances: Chances = defaultdict(dict)
     for start, end, label, probability in spans:
         chances[start, end][label] = probability
-    folded = {word: word.lower() for word in set(words) if len(word) >= _CASELESS_FROM}
-    keys = list(map(folded.get, words, words))
+    keys = [word.lower() if len(word) >= _CASELESS_FROM else word for word in words]
     definitions = list(abbreviations(words))
     names = {
         tuple(keys[start:end])
@@ -80,7 +79,8 @@ def _occurrences(
         for size in sizes[keys[start]]:
             name, end = tuple(keys[start : start + size]), start + size
             first, stop = enclosures.get(start, (start, end))
-            if len(name) == size and name in names and (stop < end or stop - first == size):
+            is_in_longer = stop >= end and stop - first > size
+            if len(name) == size and name in names and not is_in_longer:
                 found[name].append((start, end))
     return found
 
@@ -101,7 +101,7 @@ def _pool(chances: Chances, places: list[Place]) -> None:
 def _retyped(own: dict[str, float], long: dict[str, float]) -> dict[str, float]:
     """As far as the long form is a mention, an abbreviation that is one has its type."""
     total, doubt = sum(own.values()), 1 - sum(long.values())
-    return {k: doubt * own.get(k, 0) + total * long.get(k, 0) for k in own | long}
+    return {label: doubt * own.get(label, 0) + total * long.get(label, 0) for label in own | long}
 
 
 def _mixed(own: dict[str, float], other: dict[str, float], share: float) -> dict[str, float]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +14,30 @@ from spacy.tokens import Doc, Span
 from spacy.util import minibatch
 from spacy.vocab import Vocab
 
-from ..annotation import register_confidence, set_scored_spans
+from ..annotation import blocked_tokens, register_confidence, set_span_group
 from ..files import InputError, listed
 from .chooser import Threshold
-from .component import DEFAULT_CONFIG, FACTORY_META
-from .merged_copies import packed, unpacked
-from .merged_members import Found, Member, aligned, flatten, load_members, save_members
+from .component import DEFAULT_CONFIG, FACTORY_META, CRFComponent
+from .merged_copies import is_saved_with, packed, unpacked
+from .merged_members import Found, Member, flatten, load_members, save_members
+from .merged_tokens import split_tokens
+from .pipelines import MERGED_FACTORY, check_types
 from .subtypes import SUBTYPES
 
-FACTORY = "merged_ner"
+FACTORY = MERGED_FACTORY
 SPANS_KEY = "entities"
 _FORMAT_VERSION = 1
+# The rank of what was set before the members ran, which comes before them all.
+_UPSTREAM = -1
 
 
 def _member_setting(name: str) -> Any:
     """A setting of the members that are our own models. It reads as the first one's."""
 
     def read(merged: "MergedNER") -> Any:
-        pipes = (pipe for nlp in merged._pipelines() for _, pipe in nlp.pipeline)
-        return next((getattr(pipe, name) for pipe in pipes if hasattr(pipe, name)), None)
+        pipes = (pipe for member in merged.members for pipe in member.pipes)
+        models = (pipe for pipe in pipes if isinstance(pipe, CRFComponent))
+        return getattr(next(models, None), name, None)
 
     return property(read, lambda merged, value: merged._apply(**{name: value}))
 
@@ -64,7 +70,7 @@ class MergedNER(Pipe):
     @active_labels.setter
     def active_labels(self, labels: Iterable[str] | None) -> None:
         chosen = None if labels is None else listed("active_labels", labels)
-        self._check_known("active_labels", chosen or ())
+        check_types("active_labels", chosen or (), self.labels)
         self._active_labels = chosen
 
     threshold = _member_setting("threshold")
@@ -105,22 +111,19 @@ class MergedNER(Pipe):
     @contextmanager
     def memory_zone(self, mem: Any = None) -> Iterator[None]:
         with ExitStack() as stack:
-            for nlp in self._pipelines():
-                stack.enter_context(nlp.memory_zone())
+            for member in self.members:
+                if member.nlp is not None:
+                    stack.enter_context(member.nlp.memory_zone())
             yield
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
-        Path(path).mkdir(exist_ok=True)
-        cfg = {
-            "format_version": _FORMAT_VERSION,
-            "members": save_members(self.members, Path(path), self.vocab),
-            "active_labels": self.active_labels,
-        }
-        Path(path, "cfg").write_text(json.dumps(cfg, indent=1), "utf-8")
+        is_at_home = is_saved_with(Path(path).parent, self.vocab.vectors)
+        self._save(Path(path), self.vocab if is_at_home else Vocab())
 
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> "MergedNER":
+        file = Path(path, "cfg")
         try:
-            cfg = json.loads((file := Path(path, "cfg")).read_text("utf-8"))
+            cfg = json.loads(file.read_text("utf-8"))
         except ValueError:
             raise InputError(file, "this file is damaged") from None
         if cfg["format_version"] > _FORMAT_VERSION:
@@ -131,7 +134,7 @@ class MergedNER(Pipe):
         return self
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
-        return packed(self.to_disk)
+        return packed(lambda folder: self._save(folder, Vocab()))
 
     def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> "MergedNER":
         with unpacked(bytes_data) as folder:
@@ -139,10 +142,21 @@ class MergedNER(Pipe):
 
     def __reduce__(self) -> tuple:
         # Pickled as they are, the members would each bring a copy of the vectors.
-        return MergedNER, (self.vocab, self.name, self.scorer), self.to_bytes()
+        state = packed(lambda folder: self._save(folder, self.vocab))
+        return MergedNER, (self.vocab, self.name, self.scorer), state
 
     def __setstate__(self, bytes_data: bytes) -> None:
         self.from_bytes(bytes_data)
+
+    def _save(self, folder: Path, host: Vocab) -> None:
+        """The members leave out a vector table that is stored with `host`."""
+        folder.mkdir(exist_ok=True)
+        cfg = {
+            "format_version": _FORMAT_VERSION,
+            "members": save_members(self.members, folder, host),
+            "active_labels": self.active_labels,
+        }
+        (folder / "cfg").write_text(json.dumps(cfg, indent=1), "utf-8")
 
     def _annotate(self, docs: list[Doc]) -> list[Doc]:
         if not self.members:
@@ -152,32 +166,46 @@ class MergedNER(Pipe):
         if subtypes := {k: kinds for m in self.members for k, kinds in m.subtypes.items()}:
             for doc in docs:
                 doc.user_data[SUBTYPES] = subtypes
+        return [self._write(doc, list(chain(*found))) for doc, *found in zip(docs, *by_member)]
+
+    def _upstream(self, doc: Doc) -> list[Found]:
+        """The blocked tokens, with no label, and the entities that are not a member's."""
+        spans = [doc[token : token + 1] for token in blocked_tokens(doc)]
+        # The entities of a member that runs before this component are known only by their types.
+        hosts = [member.labels for member in self.members if member.nlp is None]
+        if all(hosts):
+            spans += [span for span in doc.ents if not any(span.label_ in own for own in hosts)]
         return [
-            self._write(doc, [entity for entities in found for entity in entities])
-            for doc, *found in zip(docs, *by_member)
+            Found(
+                span.start_char, span.end_char, span.label_, None, _UPSTREAM, span.kb_id_, span.id_
+            )
+            for span in spans
         ]
 
     def _write(self, doc: Doc, found: list[Found]) -> Doc:
-        doc, found, (starts, ends) = aligned(doc, found)
-        groups = [sorted(found, key=lambda entity: (*entity[:3], entity.rank)), flatten(found)]
-        if self.active_labels is not None:
-            groups = [[e for e in group if e.label in self.active_labels] for group in groups]
-        every, chosen = groups
+        upstream = self._upstream(doc)
+        doc, found = _aligned(doc, found)
+        wanted = self.active_labels
 
-        def span(entity: Found, span_id: str) -> Span:
-            place = starts[entity.start], ends[entity.end]
-            return Span(doc, *place, entity.label, kb_id=entity.kb_id, span_id=span_id)
+        def is_given(entity: Found) -> bool:
+            return wanted is None or entity.label in wanted or entity.rank == _UPSTREAM
 
-        scored: Any = [(starts[e.start], ends[e.end], e.label, e.confidence) for e in every]
-        set_scored_spans(doc, SPANS_KEY, scored)
-        for place, entity in enumerate(every):
-            doc.spans[SPANS_KEY][place] = span(entity, self.members[entity.rank].name)
-        entities = [span(entity, entity.id) for entity in chosen]
-        for made, entity in zip(entities, chosen):
-            made._.confidence = entity.confidence
+        def span(entity: Found, span_id: str) -> Any:
+            return doc.char_span(*entity[:3], kb_id=entity.kb_id, span_id=span_id)
+
+        every = sorted(filter(is_given, found), key=lambda entity: (*entity[:3], entity.rank))
+        group = [span(entity, self.members[entity.rank].name) for entity in every]
+        set_span_group(doc, SPANS_KEY, group, [entity.confidence for entity in every])
+        entities: list[Span] = []
+        blocked: list[Span] = []
+        for entity in filter(is_given, flatten([*upstream, *found])):
+            made = span(entity, entity.id)
+            (entities if entity.label else blocked).append(made)
+            if entity.rank != _UPSTREAM:
+                made._.confidence = entity.confidence
         # set_ents leaves the ids of the entities that were there before.
         doc.from_array(["ENT_ID", "ENT_KB_ID"], np.zeros((len(doc), 2), "uint64"))  # type: ignore[arg-type]
-        doc.set_ents(entities)
+        doc.set_ents(entities, blocked=blocked)
         return doc
 
     def _apply(
@@ -190,23 +218,32 @@ class MergedNER(Pipe):
         if competing is not None:
             self.members = [member.restricted(competing) for member in self.members]
         if isinstance(threshold, Mapping):
-            self._check_known("threshold", threshold)
+            check_types("threshold", threshold, self.labels)
             ours = {label for m in self.members if m.has_settings for label in m.types}
             if fixed := sorted(set(threshold) - ours):
                 raise ValueError(f"{fixed} come from a member that has no threshold")
         if threshold is not None or context is not None:
             if (threshold or context) and not any(m.has_settings for m in self.members):
-                raise ValueError("--threshold and --context need a member with unified_ner")
+                raise ValueError("`threshold` and `context` need a member with unified_ner")
             self.members = [member.with_settings(threshold, context) for member in self.members]
         if active_labels is not None:
             self.active_labels = active_labels  # type: ignore[assignment]
 
-    def _check_known(self, setting: str, labels: Iterable[str]) -> None:
-        if unknown := sorted(set(labels) - set(self.labels)):
-            raise ValueError(f"{setting} names {unknown}, but the types are {list(self.labels)}")
 
-    def _pipelines(self) -> list[Language]:
-        return [member.nlp for member in self.members if member.nlp is not None]
+def _aligned(doc: Doc, found: list[Found]) -> tuple[Doc, list[Found]]:
+    """The doc with a token boundary at each end of each entity, and the entities. One that needs a
+    new boundary loses any white space at its ends."""
+    if all(doc.char_span(entity.start, entity.end) for entity in found):
+        return doc, found
+    text, trimmed = doc.text, []
+    for entity in found:
+        if not doc.char_span(entity.start, entity.end):
+            inner = text[entity.start : entity.end]
+            start = entity.end - len(inner.lstrip())
+            entity = entity._replace(start=start, end=start + len(inner.strip()))
+        if entity.start < entity.end:
+            trimmed.append(entity)
+    return split_tokens(doc, {edge for entity in trimmed for edge in entity[:2]}), trimmed
 
 
 @Language.factory(

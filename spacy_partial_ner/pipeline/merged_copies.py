@@ -1,7 +1,8 @@
 """Copy and store pipelines so that equal vector tables exist once."""
 
+import json
 import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -34,7 +35,7 @@ def load_with_table(folder: Path, table: Any, without: Collection[str] = ()) -> 
     if table is not None:
         share_table(table, nlp.vocab)
     nlp.from_disk(folder, exclude=[*without, *(() if table is None else WITHOUT_VECTORS)])
-    # The folder may be a temporary one, and may lack the vectors.
+    # The folder may be a temporary one, and may lack the vectors. `nlp.path` cannot be set.
     nlp._path = None
     return nlp
 
@@ -90,26 +91,16 @@ def same_table(first: Vocab, second: Vocab) -> bool:
     )
 
 
-def find_table(vocab: Vocab, stored: Sequence[Vocab]) -> dict[str, Any] | None:
-    """A reference to the first of `stored` that has `vocab`'s table, if one has."""
-    for place, other in enumerate(stored):
-        if same_table(vocab, other):
-            return {"place": place, "sample": _sample(other)}
-    return None
+def is_saved_with(folder: Path, table: Vectors) -> bool:
+    """Whether the pipeline that is being saved in `folder` has `table`. spaCy does not tell a
+    sourced component of its new pipeline, but writes the meta before the components."""
+    if not (folder / "meta.json").is_file():
+        return False
+    described = json.loads((folder / "meta.json").read_bytes()).get("vectors", {})
+    found = [described.get(key) for key in ("vectors", "width", "keys", "name")]
+    return found == [*table.shape, table.n_keys, table.name]
 
 
-def table_at(reference: dict[str, Any] | None, stored: Sequence[Vocab]) -> Any:
-    """The table that `find_table` referred to."""
-    if reference is None:
-        return None
-    vocab = stored[reference["place"]]
-    if not has_table(vocab) or _sample(vocab) != reference["sample"]:
-        raise ValueError(
-            "A merged member uses the word vectors of the pipeline that it was saved in, and this "
-            "pipeline has others. Use `partial-ner merge` to join it with another pipeline."
-        )
-    return vocab.vectors
-
-
-def _sample(vocab: Vocab) -> int:
+def table_sample(vocab: Vocab) -> int:
+    """A checksum of some rows, which tells one table from another."""
     return zlib.crc32(to_numpy(vocab.vectors.data[_SAMPLED_ROWS]).tobytes())

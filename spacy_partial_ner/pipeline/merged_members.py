@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,9 +11,11 @@ from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
 from ..annotation import GIVEN_SENTENCES, register_confidence, set_sentences
+from ..spans import first_come, longest
 from . import merged_copies as copies
-from .merged_tokens import split_tokens, token_edges
-from .pipelines import Decoding, entity_types, restricted, retokenizes
+from .component import CRFComponent
+from .pipelines import Decoding, adjustable, entity_types, merged_component, restricted, retokenizes
+from .rules import RuleNER
 
 
 class Found(NamedTuple):
@@ -25,6 +28,7 @@ class Found(NamedTuple):
     rank: int
     kb_id: str = ""
     id: str = ""
+    is_rule: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,17 +51,23 @@ class Member:
         return {label for label in self.labels.values() if label}
 
     @property
+    def pipes(self) -> list[Any]:
+        """The components that our settings reach."""
+        return adjustable(self.nlp) if self.nlp else []
+
+    @property
     def has_settings(self) -> bool:
-        pipeline = self.nlp.pipeline if self.nlp else ()
-        return any(hasattr(pipe, "with_settings") for _, pipe in pipeline)
+        return bool(self.pipes)
 
     @property
     def subtypes(self) -> dict[str, list[str]]:
         """Each parent's subtypes, by their new names."""
-        found = {}
-        for _, pipe in self.nlp.pipeline if self.nlp else ():
-            for parent, kinds in getattr(pipe, "subtypes", {}).items():
-                found[parent] = [kind for kind in dict.fromkeys(map(self.label_of, kinds)) if kind]
+        found = {
+            parent: [kind for kind in dict.fromkeys(map(self.label_of, kinds)) if kind]
+            for pipe in self.pipes
+            if isinstance(pipe, CRFComponent)
+            for parent, kinds in pipe.hierarchy.children.items()
+        }
         # With a type dropped or given a parent's name, the hierarchy may no longer hold.
         is_whole = self.types.isdisjoint(found) and all(self.labels.values())
         return found if is_whole else {}
@@ -92,14 +102,20 @@ class Member:
     def entities(self, doc: Doc, rank: int) -> list[Found]:
         """The entities of a doc that the member has tagged, renamed and filtered."""
         register_confidence()
-        return [
-            Found(e.start_char, e.end_char, label, e._.confidence, rank, e.kb_id_, e.id_)
-            for e in doc.ents
-            if (label := self.label_of(e.label_))
-        ]
+        found = []
+        for span in doc.ents:
+            if label := self.label_of(span.label_):
+                place, confidence = (span.start_char, span.end_char), span._.confidence
+                is_rule = confidence is None and span.label_ in self._ruled_types
+                found.append(Found(*place, label, confidence, rank, span.kb_id_, span.id_, is_rule))
+        return found
 
     def label_of(self, own: str) -> str | None:
         return self.labels.get(own, own)
+
+    @cached_property
+    def _ruled_types(self) -> set[str]:
+        return {label for pipe in self.pipes if isinstance(pipe, RuleNER) for label in pipe.labels}
 
 
 def _own_doc(nlp: Language, doc: Doc) -> Doc:
@@ -108,83 +124,63 @@ def _own_doc(nlp: Language, doc: Doc) -> Doc:
     else:
         own = nlp.tokenizer(doc.text)
     if given := doc.user_data.get(GIVEN_SENTENCES):
-        starts = token_edges(own)[0]
+        starts = {token.idx: token.i for token in own}
         set_sentences(own, [starts[s.start_char] for s in doc.sents if s.start_char in starts])
         own.user_data[GIVEN_SENTENCES] = given
     return own
 
 
-def aligned(doc: Doc, found: Sequence[Found]) -> tuple[Doc, list[Found], tuple[dict, dict]]:
-    """The doc with a token boundary at each end of each entity, the entities, and its edges."""
-    starts, ends = token_edges(doc)
-    if all(entity.start in starts and entity.end in ends for entity in found):
-        return doc, list(found), (starts, ends)
-    text, trimmed = doc.text, []
-    for entity in found:
-        if entity.start not in starts or entity.end not in ends:
-            inner = text[entity.start : entity.end]
-            start = entity.end - len(inner.lstrip())
-            entity = entity._replace(start=start, end=start + len(inner.strip()))
-        if entity.start < entity.end:
-            trimmed.append(entity)
-    doc = split_tokens(doc, {edge for entity in trimmed for edge in entity[:2]})
-    return doc, trimmed, token_edges(doc)
-
-
 def flatten(found: Sequence[Found]) -> list[Found]:
-    """Entities that do not overlap: the more confident of two or, where either has no confidence,
-    that of the earlier member."""
-    confident = sorted(
-        (entity for entity in found if entity.confidence is not None),
-        key=lambda entity: (-(entity.confidence or 0), entity[:3]),
-    )
-    plain = [entity for entity in found if entity.confidence is None]
-    by_member = sorted([*_first_come(confident), *plain], key=lambda entity: entity.rank)
-    # An entity that lost to a more confident one is back if that one then lost too.
-    return sorted(_first_come([*by_member, *confident]), key=lambda entity: entity.start)
+    """Entities that do not overlap, in the order of the text.
+
+    Of two models' entities the more confident wins, and against a match of `rule_ner` the longer.
+    Any other entity has no confidence, and there the earlier member wins.
+    """
+    found = sorted(found, key=lambda entity: entity[:3])
+    matches = [entity for entity in found if entity.is_rule]
+    plain = [entity for entity in found if entity.confidence is None and not entity.is_rule]
+    confident = [entity for entity in found if entity.confidence is not None]
+    confident.sort(key=lambda entity: -(entity.confidence or 0))
+    ours = longest([*matches, *first_come(confident)])
+    by_member = sorted([*ours, *plain], key=lambda entity: entity.rank)
+    # An entity that lost is back if the winner then lost too.
+    return first_come([*by_member, *matches, *confident])
 
 
-def _first_come(entities: Sequence[Found]) -> list[Found]:
-    taken: set[int] = set()
-    kept = []
-    for entity in entities:
-        if taken.isdisjoint(characters := range(entity.start, entity.end)):
-            taken.update(characters)
-            kept.append(entity)
-    return kept
-
-
-def save_members(members: Sequence[Member], folder: Path, vocab: Vocab) -> list[dict[str, Any]]:
-    """Write each pipeline, less any vectors that `vocab` or an earlier one has, and list them."""
-    entries, stored = [], [vocab]
+def save_members(members: Sequence[Member], folder: Path, host: Vocab) -> list[dict[str, Any]]:
+    """Write each pipeline, less any vectors that `host` or an earlier one has, and list them."""
+    entries, stored = [], [host]
     for rank, member in enumerate(members):
-        entries.append(entry := {"name": member.name, "labels": dict(member.labels)})
+        entry: dict[str, Any] = {"name": member.name, "labels": dict(member.labels)}
         if member.nlp is not None:
-            shared: Any = copies.find_table(member.nlp.vocab, stored)
+            vocab = member.nlp.vocab
+            equal = [place for place, other in enumerate(stored) if copies.same_table(vocab, other)]
+            shared = {"place": equal[0], "sample": copies.table_sample(vocab)} if equal else None
             entry.update(folder=f"member{rank}", vectors=shared)
-            member.nlp.to_disk(
-                folder / f"member{rank}", exclude=copies.WITHOUT_VECTORS if shared else []
-            )
-            stored.append(member.nlp.vocab)
+            left_out = copies.WITHOUT_VECTORS if shared else []
+            member.nlp.to_disk(folder / entry["folder"], exclude=left_out)
+            stored.append(vocab)
+        entries.append(entry)
     return entries
 
 
-def load_members(entries: Sequence[dict[str, Any]], folder: Path, vocab: Vocab) -> list[Member]:
-    members, stored = [], [vocab]
+def load_members(entries: Sequence[dict[str, Any]], folder: Path, host: Vocab) -> list[Member]:
+    members, stored = [], [host]
     for entry in entries:
-        nlp = None
+        nlp = table = None
+        if shared := entry.get("vectors"):
+            owner = stored[shared["place"]]
+            if not copies.has_table(owner) or copies.table_sample(owner) != shared["sample"]:
+                raise ValueError(
+                    "A merged member uses the word vectors of the pipeline that it was saved in, "
+                    "and this pipeline has others. `partial-ner merge` joins it with another."
+                )
+            table = owner.vectors
         if "folder" in entry:
-            table = copies.table_at(entry["vectors"], stored)
             nlp = copies.load_with_table(folder / entry["folder"], table)
             stored.append(nlp.vocab)
         members.append(Member(entry["name"], nlp, entry["labels"]))
     return members
-
-
-def merged_component(nlp: Language) -> Any:
-    """The component that ends a merged pipeline, or None."""
-    last = nlp.pipeline[-1][1] if nlp.pipeline else None
-    return last if getattr(last, "replaces_entities", False) else None
 
 
 def members_of(name: str, nlp: Language, *, is_host: bool = False) -> list[Member]:

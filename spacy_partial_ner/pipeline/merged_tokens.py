@@ -9,13 +9,6 @@ from spacy.tokens import Doc, Span, SpanGroup
 _INHERITED = ["TAG", "POS", "MORPH", "LEMMA", "NORM", "SENT_START", "DEP", "HEAD"]
 
 
-def token_edges(doc: Doc) -> tuple[dict[int, int], dict[int, int]]:
-    """For each character offset, the token that starts there, and the one after that which ends."""
-    starts, sizes = doc.to_array(["IDX", "LENGTH"]).reshape(-1, 2).T
-    count = range(len(doc) + 1)
-    return dict(zip(starts.tolist(), count)), dict(zip((starts + sizes).tolist(), count[1:]))
-
-
 def split_tokens(doc: Doc, offsets: Iterable[int]) -> Doc:
     """A copy of `doc` with its tokens cut at `offsets`, and all annotation but its entities.
 

@@ -89,7 +89,8 @@ class TokenPatterns:
         for test, conditions in self.expressions.items():
             for attribute, condition in conditions.items():
                 keys = doc.to_array("ORTH" if attribute == "TEXT" else attribute).tolist()
-                good = {key for key in set(keys) if _satisfies(strings[key], condition)}
+                candidates = {keys[token] for token in passing[test]}
+                good = {key for key in candidates if _satisfies(strings[key], condition)}
                 passing[test] = {token for token in passing[test] if keys[token] in good}
         return passing
 

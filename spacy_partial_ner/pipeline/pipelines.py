@@ -1,23 +1,49 @@
 """Load any spaCy pipeline, change how it decodes, and find out how to feed it."""
 
 import copy
-import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
+import numpy as np
 import spacy
+import srsly
 from spacy.language import Language
+from spacy.pipeline import SpanRuler
 from thinc.api import Model
 
 from ..files import InputError, listed
 from ..ml.devices import use_gpu
 from .chooser import Threshold
 from .component import CRFComponent
+from .rules import RuleNER
 
 Pipeline = str | Path | Language
+MERGED_FACTORY = "merged_ner"
+# spaCy's errors do not say which of its files they are about.
+_READERS: dict[str, Callable[[Path], Any]] = {
+    "meta.json": srsly.read_json,
+    "config.cfg": spacy.util.load_config,
+    "vocab/strings.json": srsly.read_json,
+    "vocab/vectors": np.load,
+    "vocab/key2row": srsly.read_msgpack,
+    "tokenizer": srsly.read_msgpack,
+}
+
+
+@runtime_checkable
+class Adjustable(Protocol):
+    """A component that takes the settings of a `Decoding`."""
+
+    active_labels: list[str] | None
+
+    @property
+    def labels(self) -> Sequence[str]: ...
+
+    def with_settings(self, *, threshold: Any, active_labels: Any, context: Any) -> Any:
+        """A copy with the settings that are not None changed."""
 
 
 @dataclass(frozen=True)
@@ -45,21 +71,31 @@ class Decoding:
         """
         nlp = load_pipeline(model, self.gpu_id)
         labels = None if self.labels is None else listed("labels", self.labels)
-        settings = {"threshold": self.threshold, "active_labels": labels, "context": self.context}
-        if all(value is None for value in settings.values()):
+        if self.threshold is None and labels is None and self.context is None:
             return nlp
-        if not any(hasattr(pipe, "with_settings") for _, pipe in nlp.pipeline):
+        if not (pipes := adjustable(nlp)):
             if self.threshold is None and labels is None and not self.context:
                 return nlp
-            raise ValueError("--threshold, --labels and --context need a pipeline with unified_ner")
-        if unknown := sorted(set(labels or ()) - (known := known_types(nlp))):
-            raise ValueError(f"--labels names {unknown}, but the types are {sorted(known)}")
+            raise ValueError("`threshold`, `labels` and `context` need a pipeline with unified_ner")
+        check_types("labels", labels or (), known_types(nlp))
+        if isinstance(self.threshold, Mapping):
+            check_types("threshold", self.threshold, set().union(*map(_known_to, pipes)))
+        return _with_copies(nlp, lambda pipe: self._adjusted(pipe, labels))
 
-        def changed(pipe: Any) -> Any:
-            own = labels and [label for label in labels if label in _known_to(pipe)]
-            return pipe.with_settings(**settings | {"active_labels": own})
+    def _adjusted(self, pipe: Adjustable, labels: list[str] | None) -> Any:
+        """A model is told only of its own types. Rules also need the parents of theirs."""
+        threshold = self.threshold
+        if not isinstance(pipe, RuleNER):
+            known = _known_to(pipe)
+            labels = labels and [label for label in labels if label in known]
+            if isinstance(threshold, Mapping):
+                threshold = {key: value for key, value in threshold.items() if key in known} or None
+        return pipe.with_settings(threshold=threshold, active_labels=labels, context=self.context)
 
-        return _with_copies(nlp, changed)
+
+def check_types(setting: str, labels: Iterable[str], known: Iterable[str]) -> None:
+    if unknown := sorted(set(labels).difference(known)):
+        raise ValueError(f"`{setting}` names {unknown}, but the types are {sorted(known)}")
 
 
 def load_pipeline(model: Pipeline, gpu_id: int = -1) -> Language:
@@ -76,20 +112,18 @@ def load_pipeline(model: Pipeline, gpu_id: int = -1) -> Language:
         raise
     except Exception as error:
         cause = f"this cannot be loaded, and may be damaged: {type(error).__name__}: {error}"
-        raise InputError(folder and _file_in_hand(error, folder) or model, cause) from error
+        raise InputError(_damaged_part(folder) if folder else model, cause) from error
 
 
-def _file_in_hand(error: Exception, folder: Path) -> Path:
-    """The part of a pipeline that was being read. spaCy's own errors do not name it."""
-    paths = [folder]
-    for frame, _ in traceback.walk_tb(error.__traceback__):
-        held = frame.f_locals
-        paths += [value for value in held.values() if isinstance(value, Path)]
-        if frame.f_code is spacy.util.from_disk.__code__:
-            paths.append(held["path"] / held["key"])
-    return max(
-        (path for path in paths[::-1] if path.is_relative_to(folder)), key=lambda p: len(p.parts)
-    )
+def _damaged_part(folder: Path) -> Path:
+    """The first of a pipeline's files that cannot be read, or else the folder."""
+    for name, read in _READERS.items():
+        try:
+            if (folder / name).is_file():
+                read(folder / name)
+        except Exception:
+            return folder / name
+    return folder
 
 
 def saved_path(model: Pipeline) -> Path | None:
@@ -111,6 +145,16 @@ def our_component(nlp: Language) -> Any:
     return next((pipe for _, pipe in nlp.pipeline if isinstance(pipe, CRFComponent)), None)
 
 
+def adjustable(nlp: Language) -> list[Adjustable]:
+    return [pipe for _, pipe in nlp.pipeline if isinstance(pipe, Adjustable)]
+
+
+def merged_component(nlp: Language) -> Any:
+    """The component that ends a merged pipeline, or None."""
+    is_merged = nlp.pipe_names and nlp.get_pipe_meta(nlp.pipe_names[-1]).factory == MERGED_FACTORY
+    return nlp.pipeline[-1][1] if is_merged else None
+
+
 def layers_of(nlp: Language) -> Iterator[tuple[str, Any]]:
     """Every thinc layer in a pipeline, with its component's name."""
     for name, pipe in nlp.components:
@@ -127,18 +171,21 @@ def entity_types(nlp: Language) -> set[str]:
     """The types that a pipeline's components say they set in `doc.ents`."""
     types: set[str] = set()
     for name, pipe in nlp.pipeline:
-        if getattr(pipe, "replaces_entities", False):
+        meta = nlp.get_pipe_meta(name)
+        if meta.factory == MERGED_FACTORY:
+            # It renames and drops the types of the components before it.
             types.clear()
-        if "doc.ents" in nlp.get_pipe_meta(name).assigns or getattr(pipe, "annotate_ents", False):
-            active = getattr(pipe, "active_labels", None)
-            types.update(getattr(pipe, "labels", ()) if active is None else active)
+        if isinstance(pipe, Adjustable):
+            types.update(pipe.labels if pipe.active_labels is None else pipe.active_labels)
+        elif "doc.ents" in meta.assigns or isinstance(pipe, SpanRuler) and pipe.annotate_ents:
+            # Anyone's component may set entities, and need not list its types.
+            types.update(getattr(pipe, "labels", ()))
     return types
 
 
 def known_types(nlp: Language) -> set[str]:
     """`entity_types`, with those that are turned off and the parents of subtypes."""
-    ours = (_known_to(pipe) for _, pipe in nlp.pipeline if hasattr(pipe, "with_settings"))
-    return entity_types(nlp).union(*ours)
+    return entity_types(nlp).union(*map(_known_to, adjustable(nlp)))
 
 
 @contextmanager
@@ -153,16 +200,17 @@ def restricted(nlp: Language, types: Iterable[str] | None) -> Iterator[Language]
     yield nlp if types is None else _with_copies(nlp, masked)
 
 
-def _known_to(pipe: Any) -> set[str]:
-    return getattr(pipe, "known_types", None) or set(pipe.labels)
+def _known_to(pipe: Adjustable) -> set[str]:
+    return pipe.known_types if isinstance(pipe, CRFComponent) else set(pipe.labels)
 
 
 def _with_copies(nlp: Language, change: Callable[[Any], Any]) -> Language:
     """A shallow copy, in which our components are what `change` makes of them."""
+    # spaCy has no public way to put a component that is made already into a pipeline.
     other = copy.copy(nlp)
-    other._disabled = set(nlp._disabled)
+    other._disabled = set(nlp.disabled)
     other._components = [
-        (name, change(pipe) if hasattr(pipe, "with_settings") else pipe)
-        for name, pipe in nlp._components
+        (name, change(pipe) if isinstance(pipe, Adjustable) else pipe)
+        for name, pipe in nlp.components
     ]
     return other

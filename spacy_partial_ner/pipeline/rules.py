@@ -60,10 +60,6 @@ class RuleNER:
     def labels(self) -> tuple[str, ...]:
         return tuple(sorted({*self.names, *(each["label"] for each in self.patterns)} - {UNTYPED}))
 
-    @property
-    def known_types(self) -> set[str]:
-        return set(self.labels)
-
     def add(self, names: Mapping[str, Iterable[str]], patterns: Iterable[dict[str, Any]]) -> Self:
         """Add names by type, and `entity_ruler` patterns or ones with a `regex` over the text."""
         # Nothing is changed in place, since copies from `with_settings` share it.
@@ -79,6 +75,8 @@ class RuleNER:
         """Delete the names and patterns of every other type. Names with no type stay."""
         names = {label: own for label, own in self.names.items() if label in {*types, UNTYPED}}
         patterns = [each for each in self.patterns if each["label"] in types]
+        if self.active_labels is not None:
+            self.active_labels = [label for label in self.active_labels if label in types]
         self.names, self.patterns = {}, []
         return self.add(names, patterns)
 
@@ -114,7 +112,7 @@ class RuleNER:
                 if all(_overrules(span, is_pattern, rival, subtypes) for rival in rivals):
                     added.append(span)
                     beaten += rivals
-        for span in [*beaten, *added]:
+        for span in added:
             forget_confidence(span)
         if added:
             doc.set_ents([], outside=list(set(beaten)), default="unmodified")
@@ -128,11 +126,16 @@ class RuleNER:
         return self._find(doc)[0]
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
-        return srsly.json_dumps({"names": self.names, "patterns": self.patterns}).encode()
+        settings = {"active_labels": self.active_labels, "threshold": self.threshold}
+        return srsly.json_dumps(
+            {"names": self.names, "patterns": self.patterns} | settings
+        ).encode()
 
     def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
+        saved = srsly.json_loads(data)
+        self.active_labels, self.threshold = saved.get("active_labels"), saved.get("threshold")
         self.names, self.patterns = {}, []
-        return self.add(**srsly.json_loads(data))
+        return self.add(saved["names"], saved["patterns"])
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
         Path(path).write_bytes(self.to_bytes())

@@ -55,6 +55,18 @@ def test_an_abbreviation_follows_its_long_form():
         ("the dose ( 10 )", None),
         ("an outcome ( see below )", None),
         ("( AB ) ( )", None),
+        ("with RA ( rheumatoid arthritis )", "rheumatoid arthritis"),
+        ("of 5 - FU ( 5 - fluorouracil )", "5 - fluorouracil"),
+        ("nitric oxide ( NO )", "nitric oxide"),
+        ("ischemia / reperfusion ( I / R )", "ischemia / reperfusion"),
+        ("cadmium ( Cd )", "cadmium"),
+        *((f"neuropathy ( {answer} )", None) for answer in ("no", "No", "NO")),
+        *((f"amlodipine ( {time} )", None) for time in ("am", "Am", "AM")),
+        ("glucose ( g / L )", None),
+        ("methanol ( mL )", None),
+        ("placebo at 05 h ( P < 0 . 05 )", None),
+        ("ointment ( 10 patients ) or placebo ( 10 patients )", None),
+        ("in MS ( most patients were young )", None),
     ],
 )
 def test_abbreviations_are_told_from_other_brackets(text, long):
@@ -140,3 +152,13 @@ def test_context_can_be_turned_on_for_what_the_first_release_saved(name):
         for nlp in (plain, api.Decoding(context=True).load(plain))
     ]
     assert found[1] and found[0] != found[1]
+
+
+def test_an_answer_in_brackets_does_not_spread_a_type():
+    text = "neuropathy ( no ) , and there was no fever"
+    assert set(chances(text, (0, 1, "Disease", 0.99))) == {(0, 1, "Disease")}
+
+
+def test_an_abbreviation_that_comes_first_follows_its_long_form():
+    found = chances("RA ( rheumatoid arthritis ) or RA", (2, 4, "Disease", 0.98))
+    assert found[0, 1, "Disease"] == found[6, 7, "Disease"] > 0.4

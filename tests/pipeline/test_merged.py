@@ -1,6 +1,6 @@
 import pickle
 import random
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 import pytest
@@ -265,3 +265,49 @@ def test_a_memory_zone_reaches_the_members(merged):
         merged("qqzzyy")
         assert "qqzzyy" in strings
     assert "qqzzyy" not in strings
+
+
+@pytest.mark.parametrize("first", ["rules", "chemical"])
+def test_upstream_entities_and_blocked_tokens_win(first, models, tmp_path):
+    nlp = merge({first: models[first], **models}, tmp_path)
+    text = " ".join(TEXTS[:12])
+    before = list(nlp(text).ents)
+    mine, blocked, other = [e for e in before if e.label_ != "Word"][:3]
+    for each in (nlp, Decoding(labels=[other.label_]).load(nlp)):
+        doc = nlp.make_doc(text)
+        given = doc.char_span(mine.start_char, mine.end_char, "Mine", "Q1", alignment_mode="expand")
+        closed = doc.char_span(blocked.start_char, blocked.end_char, alignment_mode="expand")
+        doc.set_ents([given], blocked=[closed], default="unmodified")
+        doc = each(doc)
+        kept = [(e.text, e.kb_id_, e._.confidence) for e in doc.ents if e.label_ == "Mine"]
+        assert kept == [(given.text, "Q1", None)]
+        tokens = doc.char_span(closed.start_char, closed.end_char)
+        # spaCy's entity_ruler unblocks tokens before our component sees them.
+        if first != "rules":
+            assert {(token.ent_iob_, token.ent_type_) for token in tokens} == {("B", "")}
+        assert spots([other])[0] in spots(doc.ents)
+
+
+def test_the_order_does_not_matter_with_rules_in_a_member(tmp_path):
+    members = {"model": tiny(steps=40), "a": spacy.blank("en"), "b": spacy.blank("en")}
+    members["a"].add_pipe("rule_ner").add({"A": ["zinc", "eases"]}, [])
+    members["b"].add_pipe("rule_ner").add({"B": ["eases gout"]}, [])
+    assert len(members["model"]("zinc eases gout").ents) == 2
+    for order in permutations(members):
+        nlp = merge({name: members[name] for name in order}, tmp_path / "".join(order))
+        assert entities(nlp("zinc eases gout")) == [("zinc", "A"), ("eases gout", "B")]
+
+
+def test_sourced_with_vectors_it_saves_a_pipeline_that_loads(tmp_path):
+    nlp = spacy.blank("en")
+    nlp.vocab.vectors = Vectors(data=np.eye(2, dtype="f"), keys=["zinc", "gout"])
+    source = merge([tiny(nlp=nlp, steps=40)], tmp_path / "merged")
+    host = spacy.blank("en")
+    with pytest.warns(UserWarning, match="W113"):
+        host.add_pipe("merged_ner", source=source)
+    host.to_disk(tmp_path / "host")
+    rebuilt = spacy.util.load_model_from_config(host.config).from_bytes(host.to_bytes())
+    wanted = view(source("zinc eases gout"))
+    assert wanted[0]
+    for each in (spacy.load(tmp_path / "host"), rebuilt, pickle.loads(pickle.dumps(host))):
+        assert view(each("zinc eases gout")) == wanted

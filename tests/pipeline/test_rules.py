@@ -1,0 +1,177 @@
+import pickle
+import random
+
+import pytest
+import spacy
+from helpers import entities, tiny
+from spacy.matcher import Matcher
+from spacy.tokens import Doc, Span
+
+from spacy_partial_ner.pipeline import patterns
+from spacy_partial_ner.pipeline.pipelines import Decoding, entity_types, restricted
+from spacy_partial_ner.pipeline.rules import UNTYPED
+from spacy_partial_ner.spans import Mention
+
+TEXT = "zinc eases gout , 10 mg daily"
+DOSE = {"label": "Dose", "regex": r"\d+ ?mg\b"}
+
+
+def ruled(names=None, rules=(), nlp=None, **config):
+    nlp = nlp or spacy.blank("en")
+    nlp.add_pipe("rule_ner", config=config).add(names or {}, rules)
+    return nlp
+
+
+def labels(nlp, text=TEXT):
+    return {entity.label_ for entity in nlp(text).ents}
+
+
+@pytest.fixture(scope="module")
+def with_model():
+    return ruled({"Time": ["daily"]}, [DOSE], tiny(steps=40))
+
+
+def test_matches_are_mentions_in_order_and_a_name_of_two_types_has_none():
+    nlp = ruled({"A": ["gout", "zinc"], "B": ["gout"], UNTYPED: ["zinc", "daily"]}, [DOSE])
+    assert nlp.get_pipe("rule_ner").matches(nlp.make_doc(TEXT)) == [
+        Mention(0, 4, "A"),
+        Mention(11, 15, UNTYPED),
+        Mention(18, 23, "Dose"),
+        Mention(24, 29, UNTYPED),
+    ]
+
+
+def test_an_abbreviation_is_what_its_long_form_is():
+    names = {"D": ["rheumatoid arthritis", "renal failure"], "C": ["glucose"]}
+    text = "RA (rheumatoid arthritis), acute renal failure (ARF), glucose (g/L). RA, ARF, g/L"
+    nlp = ruled(names, abbreviations=True)
+    matches = nlp.get_pipe("rule_ner").matches(nlp.make_doc(text))
+    short = [(text[m.start : m.end], m.label) for m in matches if m.end - m.start < 4]
+    assert short == [("RA", "D"), ("ARF", UNTYPED)] * 2
+    assert len(nlp(text).ents) == 5 and len(ruled(names)(text).ents) == 3
+
+
+def test_a_pattern_overrules_the_model_and_a_name_only_if_longer(with_model):
+    nlp = ruled({"B": ["renal failure", "folic acid"]}, [DOSE])
+    doc = nlp.make_doc("acute renal failure , folic acid , 10 mg daily")
+    doc.set_ents([Span(doc, 0, 3, "A"), Span(doc, 5, 6, "A"), Span(doc, 7, 10, "A")])
+    for entity in doc.ents:
+        entity._.confidence = 0.9
+    assert [(e.text, e.label_, e._.confidence) for e in nlp(doc).ents] == [
+        ("acute renal failure", "A", 0.9),
+        ("folic acid", "B", None),
+        ("10 mg", "Dose", None),
+    ]
+
+
+def test_upstream_entities_and_blocked_tokens_win(with_model):
+    doc = with_model.make_doc(TEXT)
+    doc.set_ents([Span(doc, 4, 5, "Mine", kb_id="Q1")], blocked=[doc[6:]], default="unmodified")
+    doc = with_model(doc)
+    assert [(t.ent_iob_, t.ent_type_, t.ent_kb_id_) for t in (doc[4], doc[6])] == [
+        ("B", "Mine", "Q1"),
+        ("B", "", ""),
+    ]
+
+
+def test_a_later_rulers_span_has_no_confidence():
+    nlp = tiny(steps=40)
+    ruler = nlp.add_pipe("entity_ruler", config={"overwrite_ents": True})
+    ruler.add_patterns([{"label": "Metal", "pattern": "zinc"}])
+    zinc, gout = nlp("zinc eases gout").ents
+    assert (zinc.label_, zinc._.confidence) == ("Metal", None) and gout._.confidence > 0.5
+
+
+def test_a_match_is_certain_so_only_a_threshold_of_one_drops_it(with_model):
+    assert labels(Decoding(threshold=0.999999).load(with_model)) >= {"Dose", "Time"}
+    assert not labels(Decoding(threshold=1).load(with_model))
+    assert labels(Decoding(threshold={"Dose": 1}).load(with_model)) == labels(with_model) - {"Dose"}
+    with pytest.raises(ValueError, match="`threshold` names .'dose'"):
+        Decoding(threshold={"dose": 1}).load(with_model)
+
+
+def test_types_reach_the_rules_and_are_saved(with_model, tmp_path):
+    with restricted(with_model, ["Time"]) as masked:
+        assert labels(masked) == {"Time"}
+    Decoding(labels=["Dose"]).load(with_model).to_disk(tmp_path)
+    assert labels(spacy.load(tmp_path)) == {"Dose"} < labels(with_model)
+
+
+def test_a_parent_type_takes_in_the_matches_of_its_subtypes():
+    nlp = tiny(steps=1)
+    nlp.get_pipe("unified_ner").subtypes = {"Disease": ["Cancer", "Other"]}
+    ruled(rules=[{"label": "Cancer", "pattern": "bone tumour"}], nlp=nlp)
+    found = entities(Decoding(labels=["Disease"]).load(nlp)("a bone tumour"))
+    assert ("bone tumour", "Disease") in found
+
+
+def test_keep_deletes_the_other_types():
+    nlp = ruled({"Time": ["daily"], "Chemical": ["zinc"]}, [DOSE])
+    assert len(labels(nlp)) == 3
+    nlp.get_pipe("rule_ner").keep(["Time"])
+    assert labels(pickle.loads(pickle.dumps(nlp))) == entity_types(nlp) == {"Time"}
+    assert b"zinc" not in nlp.get_pipe("rule_ner").to_bytes()
+
+
+@pytest.mark.parametrize(
+    "rule, text",
+    [
+        ({"regex": r"(?:[A-Z][A-Za-z]*\s?)+(?:Inc|Ltd)\b"}, "PATIENT DENIES CHEST PAIN. " * 3),
+        ({"regex": "(a|aa)+$"}, "a" * 80 + "b"),
+        ({"pattern": [{"TEXT": {"REGEX": "(a|aa)+$"}}]}, "a" * 80 + "b"),
+        ({"pattern": [{"lower": {"regex": {"in": ["(a|aa)+$"]}}}]}, "a" * 80 + "b"),
+    ],
+)
+def test_no_expression_hangs(rule, text, monkeypatch):
+    monkeypatch.setattr(patterns, "_SECONDS", 0.05)
+    nlp = ruled(rules=[{"label": "A", **rule}])
+    if "Inc" in str(rule):
+        assert not nlp(text).ents
+    else:
+        with pytest.raises(ValueError, match="takes too long on the text that begins 'aaa"):
+            nlp(text)
+
+
+def test_a_long_run_gives_linearly_many_matches():
+    nlp, pattern = spacy.blank("en"), [{"IS_TITLE": True, "OP": "+"}]
+    matcher, doc = patterns.TokenPatterns(nlp.vocab), nlp("Word " * 3000)
+    matcher.add("A", pattern)
+    assert len(list(matcher(doc))) <= 2 * len(doc)
+    ruled(rules=[{"label": "A", "pattern": pattern}], nlp=nlp)
+    assert [len(entity) for entity in nlp(doc).ents] == [3000]
+
+
+def test_patterns_are_added_once_and_not_compared_pair_by_pair():
+    class Incomparable(dict):
+        def __eq__(self, other):
+            raise AssertionError
+
+    rules = [Incomparable(label="A", pattern=str(number)) for number in range(5)]
+    assert len(ruled(rules=rules[:3]).get_pipe("rule_ner").add({}, rules[1:]).patterns) == 5
+
+
+def test_token_patterns_give_the_longest_of_spacys_matches():
+    rng, vocab = random.Random(0), spacy.blank("en").vocab
+    tests = [
+        {},
+        {"LOWER": "a"},
+        {"IS_UPPER": True},
+        {"ORTH": {"IN": ["a", "bb"]}},
+        {"TEXT": {"REGEX": "b"}, "LENGTH": 2},
+        {"LOWER": {"REGEX": {"NOT_IN": ["^a", "bb"]}}},
+    ]
+    operators = [
+        {},
+        {},
+        *({"OP": op} for op in ["!", "?", "+", "*", "{2}", "{1,2}", "{2,}", "{,2}"]),
+    ]
+    for _ in range(500):
+        pattern = [rng.choice(tests) | rng.choice(operators) for _ in range(rng.randint(1, 3))]
+        doc = Doc(vocab, rng.choices(["a", "A", "b", "bb"], k=rng.randrange(9)))
+        ours, theirs = patterns.TokenPatterns(vocab), Matcher(vocab)
+        ours.add("A", pattern)
+        theirs.add("A", [pattern])
+        every = sorted((start, end) for _, start, end in theirs(doc))
+        from_each = dict(every).items()
+        up_to_each = {end: (start, end) for start, end in reversed(every)}.values()
+        assert {match[:2] for match in ours(doc)} == {*from_each, *up_to_each}, (pattern, doc)
