@@ -22,9 +22,6 @@ class Relabelling:
         self.seen: dict[str, str | None] = {"": ""}
 
     def __call__(self, record: Record, notes: Counter[str]) -> None:
-        is_plain = not (record.types or record.unknown or record.rejected or record.shares)
-        if is_plain and all(self.seen.get(m.label) == m.label for m in record.mentions):
-            return
         for mention in record.mentions:
             if self._new(mention.label) is None:
                 notes[f"mentions of type {self._renamed(mention.label)} dropped"] += 1
@@ -36,7 +33,7 @@ class Relabelling:
 
     def _kept(self, mentions: list[Mention]) -> list[Mention]:
         return [
-            mention if new == mention.label else mention._replace(label=new)
+            mention._replace(label=new)
             for mention in mentions
             if (new := self._new(mention.label)) is not None
         ]

@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from ..spans import Mention
 from .formats.records import Record
 
 if TYPE_CHECKING:
@@ -33,7 +32,7 @@ class Shelf:
             self.is_tokenised_by_us.append(record.is_tokenised_by_us)
             for mention in record.mentions:
                 self.mentions[mention.label] += 1
-            self._ends.append(self._ends[-1] + self._file.write(_packed(record)))
+            self._ends.append(self._ends[-1] + self._file.write(pickle.dumps(record)))
         self._file.flush()
 
     def __len__(self) -> int:
@@ -43,25 +42,13 @@ class Shelf:
         start, size = self._ends[index], self._ends[index + 1] - self._ends[index]
         if hasattr(os, "pread"):
             # Forked processes share the file's position, and this does not use it.
-            return _unpacked(os.pread(self._file.fileno(), size, start))
+            return pickle.loads(os.pread(self._file.fileno(), size, start))
         with self._lock:
             self._file.seek(start)
-            return _unpacked(self._file.read(size))
+            return pickle.loads(self._file.read(size))
 
     def __reduce__(self) -> tuple:
         return Shelf, ([self[index] for index in range(len(self))],)
-
-
-def _packed(record: Record) -> bytes:
-    """As plain values, which pickle several times as fast as the objects do."""
-    values = vars(record) | {"mentions": list(map(tuple, record.mentions))}
-    return pickle.dumps(tuple(values.values()))
-
-
-def _unpacked(data: bytes) -> Record:
-    record = Record(*pickle.loads(data))
-    record.mentions = list(map(Mention._make, record.mentions))
-    return record
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -36,6 +36,12 @@ def test_help_and_usage_errors_import_nothing_heavy(words):
     assert "typer" in modules and not modules & {"spacy", "torch", "numpy"}
 
 
+def test_a_table_of_tokens_converts_without_spacy(tmp_path):
+    paths = str(SAMPLE / "test.tsv"), str(tmp_path / "a.jsonl")
+    modules = imported(f"from spacy_partial_ner.data.corpora import convert; convert{paths}")
+    assert (tmp_path / "a.jsonl").exists() and not modules & {"spacy", "torch"}
+
+
 def test_a_blank_pipeline_imports_only_the_components():
     modules = imported("import spacy; spacy.blank('en').add_pipe('unified_ner')")
     unwanted = {"numba", "matplotlib", "ray", "spacy_partial_ner.cli", "spacy_partial_ner.training"}

@@ -1,6 +1,5 @@
 """BioC, as XML or JSON, a document at a time. No DTD is fetched and no entity is expanded."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,8 +24,8 @@ _CONCEPT_KEYS = ("identifier", "concept_id", "conceptid", "mesh", "omim", "ncbi 
 
 
 def recognises(opening: Opening) -> bool:
-    return opening.suffix == ".xml" or bool(
-        re.match(r"<(\?xml|!DOCTYPE|collection)", opening.first)
+    return opening.suffix == ".xml" or opening.first.startswith(
+        ("<?xml", "<!DOCTYPE", "<collection")
     )
 
 
@@ -94,10 +93,10 @@ def _as_json(element: Element) -> dict[str, Any]:
     for child in element:
         if child.tag == "infon":
             item["infons"][child.get("key", "")] = child.text or ""
-        elif child.tag in ("id", "offset", "text"):
-            item[child.tag] = (
-                (child.text or "") if child.tag == "text" else (child.text or "").strip()
-            )
+        elif child.tag == "text":
+            item["text"] = child.text or ""
+        elif child.tag in ("id", "offset"):
+            item[child.tag] = (child.text or "").strip()
         elif child.tag in _NESTED.get(element.tag, ()):
             item.setdefault(f"{child.tag}s", []).append(_as_json(child))
     return item

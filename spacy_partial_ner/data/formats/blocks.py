@@ -75,6 +75,7 @@ class Blocks:
         except InputError as error:
             self.state.reject(error)
             return
+        # With the space that joins it to the next.
         size = len(record.text) + 1
         is_full = self._held_characters + size > MAX_DOCUMENT_CHARACTERS + 1
         if is_full or len(self._held) == MAX_SENTENCES:

@@ -13,10 +13,10 @@ def tag_columns(columns: list[list[str]]) -> dict[int, list[str]]:
         spelling = Spelling(style := style_of(cells))
         tags = [spelling(cell) for cell in cells]
         outside = cells.count("O") + cells.count("o")
+        # Any word could be a bare type, so such a column must show itself by its many Os.
         needs_outside = style in ("bare", None)
-        if sum(map(bool, tags)) >= 0.6 * len(cells) and (
-            outside * 5 >= len(cells) or not needs_outside
-        ):
+        is_mostly_tags = sum(map(bool, tags)) >= 0.6 * len(cells)
+        if is_mostly_tags and (outside * 5 >= len(cells) or not needs_outside):
             marks = [tag.label if tag and tag.role not in "O-" else "O" for tag in tags]
             if outside or set(marks) - {UNTYPED, "O"} or index == len(columns) - 1:
                 found[index] = marks

@@ -13,12 +13,11 @@ from .opening import Opening, raw_lines, sample_of
 from .records import MAX_DOCUMENT_CHARACTERS, ReadState, Record
 from .schemes import Tag
 
-MAX_SENTENCE_ROWS = 2_000_000
+MAX_SENTENCE_ROWS = 1_000_000
 _SUFFIXES = re.compile(r"\.(conll.*|iob[12]?|iobes|bioe?s?|bilou|bmes|columns)")
 # Label Studio's export starts with this mark, and has no other however many texts it holds.
 _LABEL_STUDIO = "-DOCSTART- -X- O\n"
 _PART_OF_WORD = re.compile(r"\d+[-.]\d+")
-_KNOWN_ROWS, _KNOWN_ROW_CHARACTERS = 100_000, 200
 
 
 def recognises(opening: Opening) -> bool:
@@ -39,33 +38,26 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
         del sample[0]
     blocks, ids = Blocks(state), _Ids(layout)
     sentence, is_above_header = _Sentence(str(path)), bool(layout.header)
-    # Most rows of a corpus have been seen before.
-    known: dict[str, tuple[str, Tag]] = {}
     for number, line in chain(sample, numbered):
-        if row := known.get(line):
-            sentence.add(row, number)
-            continue
         if not line.isascii() or "\0" in line:
             check_decoded(line, f"{path}:{number}", state.encoding)
-        cells = [] if line == "\n" else split(line, layout.separator)
+        cells = split(line, layout.separator)
         row = _row(cells, line, layout) if cells and not is_above_header else None
-        like_mark = bool(cells) and _is_mark(cells, layout)
-        is_mark = like_mark and not (row and "text" in blocks.comments)
-        if not cells or is_mark or row and ids.change(cells):
-            if cells or layout.sentence is None:
-                yield from blocks.sentence(sentence.rows, sentence.where, sentence.line)
-                sentence = _Sentence(sentence.file)
-            if is_mark:
-                yield from blocks.new_document(ends_one=True)
-            elif cells:
-                yield from ids.announce(blocks)
-            if is_mark or not cells:
-                continue
+        # Under a text comment, a word that looks like a document mark is a word.
+        if _is_mark(cells, layout) and not (row and "text" in blocks.comments):
+            yield from sentence.end(blocks)
+            yield from blocks.new_document(ends_one=True)
+            continue
+        if not cells:
+            # Where a column numbers the sentences, a blank line means nothing.
+            if layout.sentence is None:
+                yield from sentence.end(blocks)
+            continue
+        if row and ids.change(cells):
+            yield from sentence.end(blocks)
+            yield from ids.announce(blocks)
         if row and row[0].strip():
             sentence.add(row, number)
-            has_room = len(known) < _KNOWN_ROWS and len(line) < _KNOWN_ROW_CHARACTERS
-            if has_room and not like_mark and not ids.are_in(cells):
-                known[line] = row
         elif row:
             state.notes["rows that hold no word, skipped"] += 1
         elif layout.is_header(cells):
@@ -77,7 +69,7 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
             state.notes["rows above the header skipped"] += 1
         else:
             raise InputError(f"{path}:{number}", _fault(cells, layout))
-    yield from blocks.sentence(sentence.rows, sentence.where, sentence.line)
+    yield from sentence.end(blocks)
     yield from blocks.finish()
 
 
@@ -88,9 +80,9 @@ class _Sentence:
         self.file, self.line, self.size = file, 0, 0
         self.rows: list[tuple[str, Tag]] = []
 
-    @property
-    def where(self) -> str:
-        return f"{self.file}:{self.line}"
+    def end(self, blocks: Blocks) -> Iterator[Record]:
+        yield from blocks.sentence(self.rows, f"{self.file}:{self.line}", self.line)
+        self.rows, self.line, self.size = [], 0, 0
 
     def add(self, row: tuple[str, Tag], line: int) -> None:
         self.line = self.line or line
@@ -99,7 +91,7 @@ class _Sentence:
         if self.size > MAX_DOCUMENT_CHARACTERS or len(self.rows) > MAX_SENTENCE_ROWS:
             limits = f"{MAX_SENTENCE_ROWS:,} rows and {MAX_DOCUMENT_CHARACTERS:,} characters"
             cause = f"a sentence may have at most {limits}; a blank line ends one"
-            raise InputError(self.where, cause)
+            raise InputError(f"{self.file}:{self.line}", cause)
 
 
 class _Ids:
@@ -110,9 +102,6 @@ class _Ids:
         self.values = {
             column: "" for column in (layout.document, layout.sentence) if column is not None
         }
-
-    def are_in(self, cells: list[str]) -> bool:
-        return self.layout.counter is not None or any(any(cells[i : i + 1]) for i in self.values)
 
     def change(self, cells: list[str]) -> bool:
         """Whether a row starts a new sentence. An empty cell continues the one above it."""
@@ -150,13 +139,11 @@ def _row(cells: list[str], line: str, layout: Layout) -> tuple[str, Tag] | None:
     if layout.is_header(cells) or len(cells) <= layout.token or not cells[layout.token]:
         return None
     cell = layout.tag_cell(cells)
-    if line.startswith("#") and (
-        layout.token or cells[0] == "#" and _is_remark(cell, line, layout)
-    ):
+    is_remark = cells[0] == "#" and _is_remark(cell, line, layout)
+    if line.startswith("#") and (layout.token or is_remark):
         return None
-    if any(extra := cells[layout.width :]) and (
-        not looks_like_tag(cell) or any(map(looks_like_tag, extra))
-    ):
+    extra = cells[layout.width :]
+    if any(extra) and (not looks_like_tag(cell) or any(map(looks_like_tag, extra))):
         return None
     tag = layout.spelling(cell)
     if tag and layout.is_conllu and _PART_OF_WORD.fullmatch(cells[0]):
@@ -166,11 +153,8 @@ def _row(cells: list[str], line: str, layout: Layout) -> tuple[str, Tag] | None:
 
 def _is_remark(cell: str, line: str, layout: Layout) -> bool:
     """Whether a line like `# note` is a comment, where any word could be a type."""
-    return (
-        layout.spelling.style in ("bare", None)
-        and line.startswith("# ")
-        and not looks_like_tag(cell)
-    )
+    has_bare_types = layout.spelling.style in ("bare", None)
+    return has_bare_types and line.startswith("# ") and not looks_like_tag(cell)
 
 
 def _fault(cells: list[str], layout: Layout) -> str:

@@ -14,11 +14,7 @@ from .schemes import parse_tag
 
 def recognises(opening: Opening) -> bool:
     sentences = [_items(line) for line in opening.lines[:20] if not _is_mark(line)]
-    tagged = [
-        item[1:].count("|") and looks_like_tag(item.rpartition("|")[2])
-        for s in sentences
-        for item in s
-    ]
+    tagged = [_is_tagged(item) for items in sentences for item in items]
     return any(len(items) > 1 for items in sentences) and sum(tagged) > 0.8 * len(tagged)
 
 
@@ -42,6 +38,11 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
 
 def _items(line: str) -> list[str]:
     return re.findall(r"[^ \t\n]+", line)
+
+
+def _is_tagged(item: str) -> bool:
+    word, _, tag = item.rpartition("|")
+    return bool(word) and looks_like_tag(tag)
 
 
 def _is_mark(line: str) -> bool:

@@ -104,9 +104,8 @@ class _Reader:
         record = self._record(rest, where if name is None else f"{where} (id {name})")
         if record is None:
             return []
-        label_studio.check_text(
-            record.text, is_task or label_studio.is_short_export(item), record.where
-        )
+        is_from_studio = is_task or label_studio.is_short_export(item)
+        label_studio.check_text(record.text, is_from_studio, record.where)
         record.id = self.state.default_id(number) if name is None else name
         taken = {key for name, key in spelt.items() if name not in rest}
         record.fields = {key: value for key, value in item.items() if key not in taken}
@@ -150,9 +149,9 @@ class _Reader:
         else:
             record = Record(text or "", where)
         cells = item.pop(tags) if tags else None
-        if words and not any(
-            isinstance(v, list) and len(v) == len(tokens) for k, v in item.items() if k != words
-        ):
+        others = (value for key, value in item.items() if key != words and isinstance(value, list))
+        # The words stay as a field only if another field has a value for each of them.
+        if words and len(tokens) not in map(len, others):
             del item[words]
         restore(record, ours, state)
         if prodigy.is_yes_or_no(given) or prodigy.answer_of(given) in ("reject", "ignore"):
@@ -175,9 +174,8 @@ class _Reader:
             )
         if not tags and not claims:
             check_understood(item, where, state)
-        record.is_annotated = bool(tags or claims or ours.get("annotated")) or _shows_work(
-            given, keys
-        )
+        has_annotation = bool(tags or claims or ours.get("annotated"))
+        record.is_annotated = has_annotation or _shows_work(given, keys)
         if not prodigy.annotate(record, given, claims, state):
             return None
         if self.spans_are_tags:

@@ -58,11 +58,9 @@ def lookup(item: dict[str, Any], name: str) -> Any:
     """The value under a key, or under a path of keys such as `meta.id`. `item`'s are lower-case."""
     value: Any = item
     for key in [name.lower()] if name.lower() in item else name.lower().split("."):
-        value = (
-            {str(k).lower(): v for k, v in value.items()}.get(key)
-            if isinstance(value, dict)
-            else None
-        )
+        if not isinstance(value, dict):
+            return None
+        value = {str(own).lower(): each for own, each in value.items()}.get(key)
     return value
 
 
@@ -91,22 +89,20 @@ def mention_keys(item: dict[str, Any], where: str, state: ReadState) -> list[str
         return [key for key in lists if key == str(state.tag_column).lower()]
     if "annotated" in lists and "spans" in lists:
         return ["spans"]
-    # Label Studio's short export names each list after one of the project's controls.
-    named = [
-        key
-        for key, value in lists.items()
-        if key in _MENTION_KEYS
-        and not (value and _is_category(value))
-        or _LIKE_MENTIONS.fullmatch(key)
-        and (not value or is_span(value[0]))
-        or value
-        and is_span(value[0])
-        and "labels" in value[0]
-    ]
+    named = [key for key, value in lists.items() if _is_named_for_mentions(key, value)]
     found = [key for key, value in lists.items() if key != "tokens" and value and is_span(value[0])]
     if len(found) > 1 and not named and not state.text_only:
         raise InputError(where, f"{' and '.join(found)} hold mentions; choose with `tag_column`")
     return named or found
+
+
+def _is_named_for_mentions(key: str, value: list) -> bool:
+    if not value:
+        return key in _MENTION_KEYS or bool(_LIKE_MENTIONS.fullmatch(key))
+    if key in _MENTION_KEYS and not _is_category(value):
+        return True
+    # Label Studio's short export names each list after a control, but its regions have "labels".
+    return is_span(value[0]) and (bool(_LIKE_MENTIONS.fullmatch(key)) or "labels" in value[0])
 
 
 def check_understood(item: dict[str, Any], where: str, state: ReadState) -> None:
@@ -115,7 +111,7 @@ def check_understood(item: dict[str, Any], where: str, state: ReadState) -> None
         value = item.get(key)
         if key.startswith("label") and value is not None and _is_category(value):
             state.notes["document labels that are no mentions, kept as fields"] += 1
-        elif value and key != "spans" or value and not _is_groups(value):
+        elif value and not (key == "spans" and _is_groups(value)):
             cause = f'"{key}" is no list of mentions that have a start, an end and a type'
             raise InputError(where, cause)
 
@@ -125,9 +121,8 @@ def _is_groups(value: Any) -> bool:
 
 
 def _is_category(value: Any) -> bool:
-    return not any(
-        isinstance(v, list | dict) for v in (value if isinstance(value, list) else [value])
-    )
+    parts = value if isinstance(value, list) else [value]
+    return not any(isinstance(part, list | dict) for part in parts)
 
 
 def restore(record: Record, ours: dict[str, Any], state: ReadState) -> None:

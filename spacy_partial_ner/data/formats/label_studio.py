@@ -21,9 +21,8 @@ def flattened(task: dict, where: str, state: ReadState) -> dict[str, Any] | None
     Returns:
         None if nobody has annotated the task.
     """
-    item = {"id": task.get("id"), **({"meta": task["meta"]} if task.get("meta") else {})} | task[
-        "data"
-    ]
+    meta = {"meta": task["meta"]} if task.get("meta") else {}
+    item = {"id": task.get("id"), **meta, **task["data"]}
     if state.text_only:
         return item
     annotations = listed(task.get("annotations", task.get("completions")), where)

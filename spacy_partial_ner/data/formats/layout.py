@@ -22,43 +22,8 @@ _SENTENCE_NAME = re.compile(r"sent(ence)?[-_ ]?(#|id|idx|index|no\.?|num(ber)?)?
 _DOCUMENT_NAME = re.compile(r"(doc(ument)?|article|file(name)?|pmid)[-_ ]?(#|id|idx|name)?", re.I)
 _LANGUAGE = re.compile(r"([a-z]{2,3}(-[a-z]+)*|simple):")
 _MISC_TAG = re.compile(r"(?:^|\|)(?:name|ner|ne|entity)=(O|[BIESLU]-[^|]*)(?=\||$)", re.I)
-_CHUNKS = frozenset(
-    [
-        "NP",
-        "VP",
-        "PP",
-        "ADVP",
-        "ADJP",
-        "SBAR",
-        "PRT",
-        "CONJP",
-        "INTJ",
-        "LST",
-        "UCP",
-        "NC",
-        "VC",
-        "PC",
-    ]
-)
-_PARTS_OF_SPEECH = frozenset(
-    [
-        "NN",
-        "NNS",
-        "NNP",
-        "IN",
-        "DT",
-        "JJ",
-        "CD",
-        "VBD",
-        "VBZ",
-        "NOUN",
-        "PROPN",
-        "VERB",
-        "ADP",
-        "DET",
-        "PUNCT",
-    ]
-)
+_CHUNK = re.compile("NP|VP|PP|ADVP|ADJP|SBAR|PRT|CONJP|INTJ|LST|UCP|NC|VC|PC")
+_PART_OF_SPEECH = re.compile("NN|NNS|NNP|IN|DT|JJ|CD|VBD|VBZ|NOUN|PROPN|VERB|ADP|DET|PUNCT")
 _TITLE_ROWS, _MISC = 10, 9
 
 
@@ -119,10 +84,8 @@ def choose_layout(path: Path, lines: Sequence[str], state: ReadState) -> Layout:
     """The layout that a file's first lines show. A choice that is not obvious is noted."""
     layout, rows = _sampled(lines, state)
     columns = _columns(rows, layout.width)
-    token, tag = (
-        _chosen(path, layout, option, value)
-        for option, value in (("token", state.token_column), ("tag", state.tag_column))
-    )
+    token = _chosen(path, layout, "token", state.token_column)
+    tag = _chosen(path, layout, "tag", state.tag_column)
     if tag is None and layout.is_conllu and any(map(_MISC_TAG.search, columns[_MISC])):
         tag = _MISC
     layout.tag = _find_tags(path, layout, columns, token, state) if tag is None else tag
@@ -154,17 +117,15 @@ def _sampled(lines: Sequence[str], state: ReadState) -> tuple[Layout, list[list[
     """A layout that has only its separator, width and header, and the rows below the header."""
     separator, width, rows = table_of(lines)
     layout = Layout(separator, width)
-    given = [
-        n.lower() if isinstance(n, str) else None for n in (state.token_column, state.tag_column)
-    ]
     for number, row in enumerate(rows[:_TITLE_ROWS]):
         if any(map(looks_like_tag, row)):
             break
-        names = [
-            any(pattern.fullmatch(cell) or cell.lower() == name for cell in row)
-            for pattern, name in zip((_TOKEN_NAME, _TAG_NAME), given)
-        ]
-        if len(row) > 1 and (all(names) or any(names) and len(row) == width and not number):
+        names_tokens = _names(row, _TOKEN_NAME, state.token_column)
+        names_tags = _names(row, _TAG_NAME, state.tag_column)
+        # One of the two names is enough only in a first row that is as wide as the table.
+        is_in_place = number == 0 and len(row) == width
+        names_enough = (names_tokens or names_tags) if is_in_place else names_tokens and names_tags
+        if len(row) > 1 and names_enough:
             layout.header, layout.width = row, max(width, len(row))
             rows = [other for other in rows[number + 1 :] if other != row]
             break
@@ -175,6 +136,11 @@ def _sampled(lines: Sequence[str], state: ReadState) -> tuple[Layout, list[list[
         and any(row[-1] == "_" or "=" in row[-1] for row in rows)
     )
     return layout, rows
+
+
+def _names(row: list[str], usual: re.Pattern, given: int | str | None) -> bool:
+    name = given.lower() if isinstance(given, str) else None
+    return any(usual.fullmatch(cell) or cell.lower() == name for cell in row)
 
 
 def _columns(rows: list[list[str]], width: int) -> list[list[str]]:
@@ -216,7 +182,7 @@ def _find_tags(
     types = {index: set(marks) - {"O"} for index, marks in found.items()}
     for is_better in (
         lambda index: index in named,
-        lambda index: not types[index] or not types[index] <= _CHUNKS,
+        lambda index: not types[index] or not all(map(_CHUNK.fullmatch, types[index])),
         lambda index: bool(types[index]),
         lambda index: style_of(columns[index]) != "bare",
     ):
@@ -243,10 +209,14 @@ def _find_tokens(layout: Layout, columns: list[list[str]], others: list[int]) ->
     for is_unlikely in (
         lambda index: is_id(columns[index]),
         lambda index: index in tagged,
-        lambda index: sum(c in _PARTS_OF_SPEECH for c in columns[index]) * 3 > len(columns[index]),
+        lambda index: _holds_parts_of_speech(columns[index]),
     ):
         others = [index for index in others if not is_unlikely(index)] or others
     return others[0]
+
+
+def _holds_parts_of_speech(cells: list[str]) -> bool:
+    return 3 * sum(bool(_PART_OF_SPEECH.fullmatch(cell)) for cell in cells) > len(cells)
 
 
 def _find_ids(

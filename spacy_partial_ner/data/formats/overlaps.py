@@ -10,8 +10,6 @@ from .records import Record
 def settle(record: Record, notes: Counter[str]) -> None:
     """Keep mentions that do not overlap, longest first. What is left of the others is unknown."""
     text = record.text
-    if not record.unknown and not record.rejected and _are_settled(text, record.mentions):
-        return
     by_place = defaultdict(list)
     for mention in record.mentions:
         trimmed = _trim(text, mention)
@@ -51,15 +49,6 @@ def _outside(text: str, stretches: list[Mention], mentions: list[Mention]) -> li
             is_covered[start:end] = mark * (end - start)
     runs = (_trim(text, Mention(*run.span(), "")) for run in re.finditer(b"\1+", is_covered))
     return [run for run in runs if run.start < run.end]
-
-
-def _are_settled(text: str, mentions: list[Mention]) -> bool:
-    reached = 0
-    for start, end, *_ in mentions:
-        if not reached <= start < end or text[start].isspace() or text[end - 1].isspace():
-            return False
-        reached = end
-    return True
 
 
 def _trim(text: str, mention: Mention) -> Mention:

@@ -12,12 +12,8 @@ ANSWERS = ("accept", "reject", "ignore")
 
 
 def answer_of(item: dict[str, Any]) -> str | None:
-    answer = item.get("answer")
-    return (
-        answer.strip().lower()
-        if isinstance(answer, str) and answer.strip().lower() in ANSWERS
-        else None
-    )
+    answer = str(item.get("answer")).strip().lower()
+    return answer if answer in ANSWERS else None
 
 
 def is_yes_or_no(item: dict[str, Any]) -> bool:
@@ -51,9 +47,9 @@ def merged_passes(records: Iterable[Record], notes: Counter[str]) -> Iterator[Re
     for record in records:
         if "_input_hash" not in record.fields or record.types is not None:
             yield record
-        elif (
-            first := held.setdefault((str(record.fields["_input_hash"]), record.text), record)
-        ) is not record:
+            continue
+        first = held.setdefault((str(record.fields["_input_hash"]), record.text), record)
+        if first is not record:
             notes["further passes over a text, joined to the first"] += 1
             _add_pass(first, record)
     yield from held.values()

@@ -61,7 +61,8 @@ class Spelling:
             cell = "-" if int(cell) < 0 else self.names[int(cell)]
         if cell in _UNTYPED_CELLS:
             self.has_o |= cell in "Oo0"
-            return parse_tag("-" if cell == "-" or cell == "_" and self.has_o else "O")
+            is_unknown = cell == "-" or (cell == "_" and self.has_o)
+            return parse_tag("-" if is_unknown else "O")
         self.style = self.style or (None if cell.isdecimal() else _style(cell))
         if self.style == "prefix" or cell.startswith(("B-", "I-")):
             return parse_tag(cell)
@@ -79,10 +80,7 @@ def decode(
     mentions: list[Mention] = []
     unknown, open_label = [], None
     marks_ends = any(role in "ES" for role, _ in set(tags))
-    for token, tag in zip(tokens, tags):
-        if not open_label and tag[0] == "O":
-            continue
-        (start, end), (role, label) = token, tag
+    for (start, end), (role, label) in zip(tokens, tags):
         continues = role in "IE" and label == open_label
         if marks_ends and not continues and (open_label or role in "IE"):
             notes["broken IOBES or BILOU sequences, read as IOB"] += 1
