@@ -1,30 +1,29 @@
 """Cut a document into pieces short enough to train on, never inside an entity."""
 
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
 
 import numpy as np
-from spacy.attrs import HEAD, ORTH, SPACY
-from spacy.tokens import Doc, Span, SpanGroup
+from spacy.attrs import HEAD, NORM, ORTH, SPACY
+from spacy.tokens import Doc, DocBin, Span, SpanGroup
+from spacy.training import Example
 from spacy.vocab import Vocab
 
 from ..annotation import (
     DECLARATION,
     GIVEN_SENTENCES,
     INCOMPLETE,
-    Share,
     annotated_types,
     corpus_name,
     declare,
     marked_shares,
 )
+from ..pipeline.loss.alignment import ALIGNED, supervision_of
+from ..pipeline.loss.supervision import Bounds, Supervision, by_piece
 from ..pipeline.windows import INSIDE, starts_sentence
 
-# A doc's types, its corpus, and the shares of those types that it marks only in part.
-Declaration = tuple[frozenset[str] | None, str, tuple[tuple[str, Share], ...]]
+_WORD_ATTRIBUTES: list = [ORTH, SPACY, NORM]
+_ALL_ATTRIBUTES: list = [ORTH, SPACY, *DocBin().attrs[1:]]
 
 
 def piece_bounds(
@@ -56,86 +55,86 @@ def sentences(doc: Doc, max_length: int = 100) -> Iterator[Span]:
 
 @dataclass(slots=True)
 class Piece:
-    """A run of a doc's tokens with their annotation, in a fraction of a Doc's memory."""
+    """A run of the model's tokens with their supervision, in a fraction of a Doc's memory."""
 
-    attributes: Sequence[Any]
-    rows: np.ndarray
+    words: np.ndarray  # [tokens, _WORD_ATTRIBUTES]
     last_offset: int
-    has_unknown_spaces: bool
-    declaration: Declaration
-    # Each span group's spans, and its attrs.
-    groups: dict[str, tuple[list[tuple[int, int, str]], dict]] | None
+    supervision: Supervision
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.words)
 
-    def tokens(self, vocab: Vocab, attributes: int = 2) -> Doc:
-        """A Doc with only the first few attributes, of which two are the words and their spaces."""
-        doc = Doc(vocab, words=self.rows[:, 0], spaces=self.rows[:, 1].tolist())  # type: ignore[arg-type]
-        doc.has_unknown_spaces = self.has_unknown_spaces
-        if attributes > 2:
-            doc.from_array(self.attributes[2:attributes], self.rows[:, 2:attributes])  # type: ignore[arg-type]
-        return doc
+    def example(self, vocab: Vocab, *, stored: bool = False) -> Example:
+        """For one step of training, with the supervision as it is. An example that may be changed
+        or saved needs it `stored` in span groups."""
+        predicted, reference = (_doc(vocab, _WORD_ATTRIBUTES, self.words) for _ in range(2))
+        if stored:
+            self.supervision.store(reference)
+        else:
+            self.supervision.annotate(reference)
+            reference.user_data[ALIGNED] = self.supervision
+        return Example(predicted, reference)
 
-    def doc(self, vocab: Vocab) -> Doc:
-        doc, (types, corpus, shares) = self.tokens(vocab, len(self.attributes)), self.declaration
-        for key, (spans, attrs) in (self.groups or {}).items():
-            doc.spans[key] = SpanGroup(
-                doc, name=key, attrs=attrs, spans=[Span(doc, *s) for s in spans]
-            )
-        return doc if types is None else declare(doc, types, corpus, share=dict(shares))
+
+def pieces(example: Example, max_length: int) -> Iterator[Piece]:
+    """An example aligned once, and then cut as `split` cuts."""
+    doc, supervision = example.predicted, supervision_of(example)
+    bounds = _bounds(doc, max_length, supervision.iob() == INSIDE)
+    words = doc.to_array(_WORD_ATTRIBUTES)
+    for (start, end), own in zip(bounds, supervision.cut(bounds)):
+        if start < end:
+            yield Piece(words[start:end], doc[end - 1].idx - doc[start].idx, own)
 
 
 def split(doc: Doc, max_length: int) -> Iterator[Doc]:
-    """Pieces of a doc, each with its token annotation, its span groups and the declaration."""
-    if not max_length or len(doc) <= max_length and GIVEN_SENTENCES not in doc.user_data:
-        return iter([doc])
-    others = sorted(set(doc._get_array_attrs()) - {ORTH, SPACY})  # type: ignore[attr-defined]
-    return (piece.doc(doc.vocab) for piece in pieces(doc, max_length, [ORTH, SPACY, *others]))
+    """Parts of a doc, each with its token annotation, its span groups and the declaration."""
+    bounds = _bounds(doc, max_length, _inside_entity(doc))
+    if len(bounds) <= 1:
+        yield doc
+        return
+    # Span.as_doc reads the whole parent on every call, which is quadratic over all parts.
+    array, types = doc.to_array(_ALL_ATTRIBUTES), annotated_types(doc)
+    keys = doc.spans.keys() - {DECLARATION, INCOMPLETE}
+    groups = {key: by_piece(_numbered(doc.spans[key]), bounds) for key in keys}
+    for start, end in bounds:
+        # A token whose head is in another part becomes a root.
+        # Heads are unsigned distances, so a place before the part wraps round to a huge one.
+        heads = array[start:end, _ALL_ATTRIBUTES.index(HEAD)]
+        heads[heads + np.arange(len(heads), dtype=heads.dtype) >= len(heads)] = 0
+        part = _doc(doc.vocab, _ALL_ATTRIBUTES, array[start:end])
+        part.has_unknown_spaces = doc.has_unknown_spaces
+        for key, spans in groups.items():
+            part.spans[key] = _part_of_group(doc.spans[key], spans[start], part)
+        if types is not None:
+            declare(part, types, corpus_name(doc), share=marked_shares(doc))
+        yield part
 
 
-def pieces(doc: Doc, max_length: int, attributes: Sequence[Any]) -> Iterator[Piece]:
+def _bounds(doc: Doc, max_length: int, inside: np.ndarray) -> Bounds:
     """The file's own sentences if it gave them, else runs of sentences of at most `max_length`."""
-    array, by_sentence = doc.to_array(attributes), GIVEN_SENTENCES in doc.user_data  # type: ignore[arg-type]
-    declaration = _shared(
-        (annotated_types(doc), corpus_name(doc), tuple(marked_shares(doc).items()))
-    )
-    bounds = [(0, len(doc))]
+    by_sentence = GIVEN_SENTENCES in doc.user_data
     if max_length and (len(doc) > max_length or by_sentence):
-        bounds = list(piece_bounds(doc, max_length, _inside_entity(doc), by_sentence=by_sentence))
-    for (start, end), groups in zip(bounds, _groups_by_piece(doc, bounds)):
-        rows = array[start:end]
-        if HEAD in attributes:
-            heads = rows[:, attributes.index(HEAD)]
-            heads[heads + np.arange(len(rows), dtype=heads.dtype) >= len(rows)] = 0
-        last_offset = doc[end - 1].idx - doc[start].idx if end else 0
-        yield Piece(
-            attributes, rows, last_offset, doc.has_unknown_spaces, declaration, groups or None
-        )
+        return list(piece_bounds(doc, max_length, inside, by_sentence=by_sentence))
+    return [(0, len(doc))]
 
 
-@lru_cache(maxsize=1024)
-def _shared(declaration: Declaration) -> Declaration:
-    """One object for the many pieces that declare the same."""
-    return declaration
+def _doc(vocab: Vocab, attributes: list, rows: np.ndarray) -> Doc:
+    doc = Doc(vocab, words=rows[:, 0], spaces=rows[:, 1].tolist())  # type: ignore[arg-type]
+    return doc.from_array(attributes[2:], rows[:, 2:])  # type: ignore[arg-type]
 
 
-def _groups_by_piece(doc: Doc, bounds: list[tuple[int, int]]) -> list[dict]:
-    """The spans that lie in each piece. A list in a group's attrs has an entry for each span."""
-    found: list[dict] = [{} for _ in bounds]
-    for key in doc.spans.keys() - {DECLARATION, INCOMPLETE}:
-        group, members = doc.spans[key], [list[int]() for _ in bounds]
-        spans = [(span.start, span.end, span.label_) for span in group]
-        for number, (start, end, _) in enumerate(spans):
-            index = max(bisect_left(bounds, (start + 1,)) - 1, 0)
-            members[index] += [number] * (end <= bounds[index][1])
-        lists = {
-            k: v for k, v in group.attrs.items() if isinstance(v, list) and len(v) == len(spans)
-        }
-        for groups, (first, _), own in zip(found, bounds, members):
-            moved = [(spans[n][0] - first, spans[n][1] - first, spans[n][2]) for n in own]
-            groups[key] = moved, group.attrs | {k: [v[n] for n in own] for k, v in lists.items()}
-    return found
+def _numbered(group: SpanGroup) -> list[tuple[int, int, str, int]]:
+    """Each span with its place in the group."""
+    return [(span.start, span.end, span.label_, number) for number, span in enumerate(group)]
+
+
+def _part_of_group(group: SpanGroup, spans: list[tuple], part: Doc) -> SpanGroup:
+    attrs = dict(group.attrs)
+    for key, value in group.attrs.items():
+        # Such a list has an entry for each span, as a teacher's probabilities do.
+        if isinstance(value, list) and len(value) == len(group):
+            attrs[key] = [value[number] for *_, number in spans]
+    return SpanGroup(part, name=group.name, attrs=attrs, spans=[Span(part, *s[:3]) for s in spans])
 
 
 def _inside_entity(doc: Doc) -> np.ndarray:

@@ -5,28 +5,22 @@ from dataclasses import dataclass
 from itertools import chain, repeat
 from pathlib import Path
 
-import numpy as np
 from spacy.language import Language
-from spacy.tokens import Doc, Span, SpanGroup
+from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.util import registry
 from spacy.vocab import Vocab
 
 from ..annotation import (
-    DECLARATION,
     GIVEN_SENTENCES,
-    INCOMPLETE,
     annotated_types,
     corpus_name,
     declare,
     marked_shares,
     set_sentences,
 )
-from ..pipeline.loss.alignment import BEGIN, INSIDE, OUTSIDE, Alignment
 from . import docbins
 from .pieces import Piece, pieces, split
-
-_ATTRIBUTES = ("ORTH", "SPACY", "NORM", "ENT_IOB", "ENT_TYPE")
 
 
 @registry.readers("spacy_partial_ner.Corpus.v1")
@@ -67,7 +61,9 @@ class Reader:
         for name, file in find_docbins(Path(self.path)).items():
             docs = read_docbin(file, name, nlp.vocab, self.limit)
             if self.align:
-                yield from (as_example(piece, nlp.vocab) for piece in self.pieces(docs, nlp))
+                yield from (
+                    piece.example(nlp.vocab, stored=True) for piece in self.pieces(docs, nlp)
+                )
             else:
                 yield from self.examples(docs, nlp)
 
@@ -82,12 +78,12 @@ class Reader:
     ) -> Iterator[Piece]:
         """The examples as arrays: tokenised and aligned once, then split. `is_tokenised` says of
         each doc whether its tokens are `nlp`'s already."""
-        ready = (
-            doc if is_done else aligned(make_example(nlp, doc, self.retokenize))
+        whole = (
+            Example(doc, doc) if is_done else make_example(nlp, doc, self.retokenize)
             for doc, is_done in zip(docs, chain(is_tokenised, repeat(False)))
         )
-        for doc in map(aligned, self.examples(docs, nlp)) if self.augmenter else ready:
-            yield from filter(len, pieces(doc, self.max_length, _ATTRIBUTES))
+        for example in self.examples(docs, nlp) if self.augmenter else whole:
+            yield from pieces(example, self.max_length)
 
 
 def evenly(count: int, limit: int) -> Sequence[int]:
@@ -139,28 +135,3 @@ def make_example(nlp: Language, reference: Doc, retokenize: bool) -> Example:
         firsts = predicted.to_array("IDX").searchsorted(starts)
         set_sentences(predicted, firsts[firsts < len(predicted)].tolist())
     return Example(predicted, reference)
-
-
-def as_example(piece: Piece, vocab: Vocab) -> Example:
-    """One of `Reader.pieces`, as the example that it stands for."""
-    return Example(piece.tokens(vocab, 3), piece.doc(vocab))
-
-
-def aligned(example: Example) -> Doc:
-    """The predicted doc, given the reference's annotation. What cannot be carried is unknown."""
-    doc, reference, alignment = example.predicted, example.reference, Alignment(example)
-    mentions, unknown = alignment.mentions()
-    rows = np.zeros((len(doc), 2), np.uint64)
-    rows[~unknown, 0] = OUTSIDE
-    for start, end, label in mentions:
-        rows[start:end], rows[start, 0] = (INSIDE, doc.vocab.strings.add(label)), BEGIN
-    for key in reference.spans.keys() - {DECLARATION, INCOMPLETE}:
-        group = reference.spans[key]
-        # A group with attrs says something of all its spans together.
-        if all(spans := alignment.spans(group)) or not group.attrs:
-            kept = [Span(doc, *span) for span in spans if span]
-            doc.spans[key] = SpanGroup(doc, name=key, attrs=group.attrs, spans=kept)
-    doc.from_array(["ENT_IOB", "ENT_TYPE"], rows)  # type: ignore[arg-type]
-    if (types := annotated_types(reference)) is not None:
-        declare(doc, types, corpus_name(reference), share=marked_shares(reference))
-    return doc

@@ -4,16 +4,15 @@ import copy
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from itertools import islice
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from spacy.attrs import ENT_IOB
 from spacy.language import Language
 from spacy.tokens import Doc, Span
-from spacy.training import Example, validate_examples
+from spacy.training import Example
 from spacy.vocab import Vocab
-from thinc.api import Model, Optimizer, set_dropout_rate, to_numpy
+from thinc.api import Model, Optimizer, to_numpy
 
 from ..annotation import register_confidence
 from ..crf import tags
@@ -25,11 +24,13 @@ from ..ml.shim import shim_of, stop_leaks
 from ..spans import Entity
 from . import windows
 from .chooser import Chooser, Prediction
-from .loss.alignment import MISSING, OUTSIDE
 from .storage import FORMAT_VERSION, SavedComponent
 from .subtypes import Subtypes
 from .tokenizer_watch import TokenizerWatch
-from .windows import Window, Words
+from .windows import MISSING, OUTSIDE, Window, Words
+
+if TYPE_CHECKING:
+    from .learners import Learner
 
 _GROUP_TOKENS, _GROUP_SCORES = 4096, 2_000_000
 
@@ -58,7 +59,7 @@ class Batch(NamedTuple):
 
 
 class CRFComponent(SavedComponent):
-    # The paper's masking: the only types that compete. `loading.restricted` sets it on a copy.
+    # The paper's masking: the only types that compete. `pipelines.restricted` sets it on a copy.
     competing: frozenset[str] | None = None
 
     def __init__(
@@ -139,30 +140,13 @@ class CRFComponent(SavedComponent):
             else:
                 doc.set_ents(spans)
 
-    def update(
-        self,
-        examples: Iterable[Example],
-        *,
-        drop: float = 0.0,
-        sgd: Optimizer | None = None,
-        losses: dict[str, float] | None = None,
-    ) -> dict[str, float]:
-        """Learn from a batch, whose white space the network does not see. Returns `losses`."""
-        examples, losses = list(examples), {} if losses is None else losses
-        losses.setdefault(self.name, 0.0)
-        validate_examples(examples, "CRFComponent.update")
-        docs = self._training_docs(examples)
-        if any(map(len, docs)):
-            self.cfg["reads_spaces"] = False
-            set_dropout_rate(self.model, drop)
-            with self._on_own_device():
-                scores, backprop = self.model.begin_update(docs)
-                loss, d_scores = self.get_loss(examples, scores)
-                backprop(d_scores)
-            losses[self.name] += loss
-            if sgd:
-                self.finish_update(sgd)
-        return losses
+    def update(self, examples: Iterable[Example], **settings: Any) -> dict[str, float]:
+        """Learn from a batch, with spaCy's `drop`, `sgd` and `losses`. Returns the losses."""
+        return self._learner().step(examples, self.get_loss, **settings)
+
+    def get_loss(self, examples: Iterable[Example], scores: Scores) -> tuple[float, Any]:
+        """The summed loss, and its gradients by the emissions and by the transitions."""
+        return self._learner().get_loss(examples, scores)
 
     def rehearse(self, examples: Iterable[Example], **settings: Any) -> dict[str, float]:
         raise ValueError(
@@ -172,6 +156,9 @@ class CRFComponent(SavedComponent):
     def finish_update(self, sgd: Optimizer) -> None:
         stop_leaks(self.model)
         super().finish_update(sgd)
+
+    def _learner(self) -> "Learner":
+        raise NotImplementedError
 
     def _read(self, docs: Iterable[Doc]) -> list[Words]:
         reads_spaces = self._setting("reads_spaces")
@@ -199,14 +186,15 @@ class CRFComponent(SavedComponent):
         return self._lattice(batch, self.labels)
 
     def _batches(self, docs: list[Words], cuts: list[Window]) -> Iterator[Batch]:
-        # A listener has its input for whole docs only.
-        if listens := bool(cuts and listeners(self.model)):
+        listens = bool(cuts and listeners(self.model))
+        if listens:
+            # A listener has its input for whole docs only.
             whole, transitions = self._scores([words.doc for words in docs])
             parts = np.split(whole, np.cumsum([len(words.doc) for words in docs]))
             by_doc = [p if w.tokens is None else p[w.tokens] for p, w in zip(parts, docs)]
         encoder = self.model.get_ref("tok2vec").attrs
         part: Any = Words.spelling if encoder.get(WORDS_ONLY) else Words.as_doc
-        size = min(encoder.get(BATCH_TOKENS, _GROUP_TOKENS), _GROUP_SCORES // self._count_tags())
+        size = min(encoder.get(BATCH_TOKENS, _GROUP_TOKENS), _GROUP_SCORES // self.count_tags())
         for group in windows.similar_lengths(cuts, size):
             if listens:
                 emissions = np.concatenate([by_doc[w.doc_index][w.start : w.end] for w in group])
@@ -219,10 +207,11 @@ class CRFComponent(SavedComponent):
     def _lattice(self, batch: Batch, labels: Sequence[str], own: slice = slice(None)) -> Lattice:
         """The taggings that are possible, under the tags `own`."""
         scores = batch.emissions[:, own].astype(float)
-        if batch.rows[:, :2].any():
-            scores[windows.is_taken(batch.rows), 1:] = -math.inf
+        scores[windows.is_taken(batch.rows), 1:] = -math.inf
+        # A model of format 1 reads white space, on which no mention may begin or end.
+        if (is_space := batch.rows[:, 0] > 0).any():
             for edge in (tags.BEGIN, tags.LAST, tags.UNIT):
-                scores[batch.rows[:, 0] > 0, edge :: tags.TAGS_PER_TYPE] = -math.inf
+                scores[is_space, edge :: tags.TAGS_PER_TYPE] = -math.inf
         if self.competing is not None:
             rivals = self.hierarchy.finest(self.competing)
             tags.by_type(scores)[:, [label not in rivals for label in labels]] = -math.inf
@@ -230,33 +219,12 @@ class CRFComponent(SavedComponent):
         return Lattice(scores, tags.Moves(batch.transitions[own, own]), lengths, labels)
 
     def _scores(self, docs: list[Doc]) -> tuple[np.ndarray, np.ndarray]:
-        with self._on_own_device():
+        with self.on_own_device():
             emissions, transitions = self.model.predict(docs)
             return to_numpy(emissions), to_numpy(transitions)
 
-    def _on_own_device(self) -> AbstractContextManager:
+    def on_own_device(self) -> AbstractContextManager:
         return running_on(self.model.ops, shim_of(self.model.get_ref("head")).device)
-
-    def _gradients(self, *arrays: np.ndarray) -> Scores:
-        return tuple(self.model.ops.asarray2f(array) for array in arrays)  # type: ignore
-
-    def _training_docs(self, examples: list[Example]) -> list[Doc]:
-        docs = [example.predicted for example in examples]
-        return docs if listeners(self.model) else [w.as_doc(0, w.length) for w in map(Words, docs)]
-
-    def _initialize_model(
-        self, get_examples: Callable[[], Iterable[Example]], nlp: Language | None
-    ) -> None:
-        filled = (example.predicted for example in get_examples() if len(example.predicted))
-        docs = list(islice(filled, 10)) or [Doc(self.vocab, words=["word"])]
-        n_tags = self._count_tags()
-        scores = (self.model.ops.alloc2f(0, n_tags), self.model.ops.alloc2f(n_tags, n_tags))
-        self.model.initialize(X=docs, Y=scores)
-        if nlp:
-            self.belongs_to(nlp)
-        for _, pipe in nlp.pipeline if nlp else ():
-            if self.name in getattr(pipe, "listening_components", ()):
-                stop_leaks(pipe.model)  # type: ignore[attr-defined]
 
     def _check_known(self, setting: str, labels: Iterable[str]) -> None:
         if unknown := sorted(set(labels) - self.known_types):

@@ -7,26 +7,25 @@ transitions.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from itertools import chain, compress
-from typing import Any
+from itertools import chain
+from typing import TYPE_CHECKING
 
-import numpy as np
 from spacy.language import Language
 from spacy.tokens import Doc
-from spacy.training import Example, validate_examples, validate_get_examples
+from spacy.training import Example, validate_get_examples
 from spacy.vocab import Vocab
-from thinc.api import Model, to_numpy
+from thinc.api import Model
 
 from ..annotation import corpus_name, types_of
 from ..crf import tags
 from ..crf.lattice import Lattice
-from ..ml.models import Scores, resize_tagger
+from ..ml.models import resize_tagger
 from ..spans import Entity
-from . import windows
 from .chooser import Chooser, Prediction
 from .component import DEFAULT_CONFIG, FACTORY_META, Batch, CRFComponent, check_label
-from .loss.objective import Objective
-from .loss.supervision import Supervisor
+
+if TYPE_CHECKING:
+    from .learners import MultitaskLearner
 
 
 class MultitaskNER(CRFComponent):
@@ -63,12 +62,12 @@ class MultitaskNER(CRFComponent):
     @head.setter
     def head(self, name: str | None) -> None:
         if name is not None:
-            self._check_head(name)
+            self.check_head(name)
         self.cfg["head"] = name
 
     def add_head(self, name: str, labels: Iterable[str]) -> int:
         """Add a CRF for the corpus `name`, or add types to its CRF. Returns 0 if nothing is new."""
-        heads, before = self.label_data, self._slices()
+        heads, before = self.label_data, self.slices()
         labels = list(labels)
         for label in labels:
             check_label(label)
@@ -77,15 +76,14 @@ class MultitaskNER(CRFComponent):
         if heads.get(name) == grown:
             return 0
         self.cfg["heads"] = [list(pair) for pair in {**heads, name: grown}.items()]
-        after = self._slices()
+        after = self.slices()
         places = [
             after[head].start + tag
             for head, old in before.items()
             for tag in range(old.stop - old.start)
         ]
-        resize_tagger(
-            self.model, self._count_tags(), places, None if name in before else after[name].start
-        )
+        new_outside = None if name in before else after[name].start
+        resize_tagger(self.model, self.count_tags(), places, new_outside)
         return 1
 
     def add_label(self, label: str) -> int:
@@ -115,55 +113,36 @@ class MultitaskNER(CRFComponent):
             labels = {name: sorted(found[name]) for name in sorted(found)}
         for name, types in labels.items():
             self.add_head(name, types)
-        self._initialize_model(get_examples, nlp)
+        self._learner().initialize(get_examples, nlp)
 
     def predict(self, docs: Iterable[Doc]) -> list[Prediction]:
         """Each doc's entities, without changing it."""
         self._check_known("active_labels", self.active_labels or ())
         if self.head is not None:
-            self._check_head(self.head)
+            self.check_head(self.head)
         settings = self.active_labels, self.hierarchy, self.context
         return self._choose(docs, Chooser(self.labels, None, *settings, None))
 
-    def get_loss(self, examples: Iterable[Example], scores: Scores) -> tuple[float, Any]:
-        """The summed loss of each example under its corpus's head, and the gradients."""
-        examples = list(examples)
-        validate_examples(examples, "MultitaskNER.get_loss")
-        emissions, transitions = map(to_numpy, scores)
-        d_emissions, d_transitions = np.zeros_like(emissions), np.zeros_like(transitions)
-        names = [corpus_name(example.reference) for example in examples]
-        lengths = list(map(len, examples))
-        if sum(lengths) > len(emissions):
-            lengths = [windows.Words(example.predicted).length for example in examples]
-        heads, slices, total = self.label_data, self._slices(), 0.0
-        for name in dict.fromkeys(names):
-            self._check_head(name)
-            chosen, own = [other == name for other in names], slices[name]
-            tokens = np.repeat(chosen, lengths)
-            result = Objective(Supervisor(heads[name]))(
-                list(compress(examples, chosen)), emissions[tokens, own], transitions[own, own]
-            )
-            if any(counts.any() for counts in result.mentions.values()):
-                raise ValueError(f"{name} is incomplete: give its share, or use unified_ner")
-            loss, d_emissions[tokens, own], d_transitions[own, own], _ = result
-            total += loss
-        return total, self._gradients(d_emissions, d_transitions)
+    def _learner(self) -> "MultitaskLearner":
+        from .learners import MultitaskLearner
+
+        return MultitaskLearner(self)
 
     def _taggings(self, batch: Batch) -> "Heads":
-        heads, slices = self.label_data, self._slices()
+        heads, slices = self.label_data, self.slices()
         names = heads if self.head is None else [self.head]
         return Heads([self._lattice(batch, heads[name], slices[name]) for name in names])
 
-    def _slices(self) -> dict[str, slice]:
+    def slices(self) -> dict[str, slice]:
         slices, start = {}, 0
         for name, labels in self.cfg["heads"]:
             slices[name] = slice(start, start := start + tags.count_tags(len(labels)))
         return slices
 
-    def _count_tags(self) -> int:
+    def count_tags(self) -> int:
         return sum(tags.count_tags(len(labels)) for _, labels in self.cfg["heads"])
 
-    def _check_head(self, name: str) -> None:
+    def check_head(self, name: str) -> None:
         if name not in self.label_data:
             raise ValueError(
                 f"There is no head for the corpus {name!r}, only {list(self.label_data)}. "
@@ -183,6 +162,7 @@ class Heads:
     def likely(self, floor: float) -> list[list[Entity]]:
         """A span that several heads find has the highest of their probabilities."""
         views = zip(*(each.likely(floor) for each in self.lattices))
+        # Sorted, the likeliest of equal spans comes last, and so is the one that the dict keeps.
         return [list({span[:3]: span for span in sorted(chain(*own))}.values()) for own in views]
 
 

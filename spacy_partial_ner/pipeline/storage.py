@@ -86,11 +86,11 @@ class SavedComponent(TrainablePipe):
         changed = {k: v for k, v in configured.items() if has_changed(v, before.get(k))}
         self.cfg.update(saved | (changed if saved else {}), configured=configured)
         n_tags = shim_of(self.model.get_ref("head")).shape.get("n_tags")
-        if saved and "model" not in exclude and n_tags not in (None, self._count_tags()):
+        if saved and "model" not in exclude and n_tags not in (None, self.count_tags()):
             raise InputError(path / "cfg", "this file is damaged: its types are not the model's")
         return self
 
-    def _count_tags(self) -> int:
+    def count_tags(self) -> int:
         return tags.count_tags(len(self.labels))
 
     def _setting(self, name: str) -> Any:

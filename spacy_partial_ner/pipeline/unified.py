@@ -1,33 +1,44 @@
 """`unified_ner`: one CRF over every type, trained on partly annotated documents."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from spacy.language import Language
 from spacy.tokens import Doc
-from spacy.training import Example, validate_examples, validate_get_examples
+from spacy.training import Example, validate_get_examples
 from spacy.vocab import Vocab
-from thinc.api import Model, Optimizer, set_dropout_rate, to_numpy
+from thinc.api import Model
 
 from ..annotation import set_scored_spans, types_of
-from ..ml.models import Scores, divide_types, listeners, resize_tagger
+from ..ml.models import divide_types, listeners, resize_tagger
 from ..spans import Entity
 from . import chooser
 from .chooser import Chooser, Prediction, Threshold
 from .component import DEFAULT_CONFIG, FACTORY_META, CRFComponent, check_label
-from .loss.incomplete import Progress
-from .loss.objective import Objective, rehearsal_loss
-from .loss.selection import RULES
-from .loss.supervision import Supervisor, check_declared
 from .subtypes import SUBTYPES, Children, Subtypes
+
+if TYPE_CHECKING:
+    from .learners import UnifiedLearner
+    from .loss.incomplete import Progress
 
 # `spans_key` gets the spans likelier than this.
 LIKELY = 0.05
+SELECTIONS = ("stratified", "printed")
+_DEFAULTS: dict[str, Any] = {
+    "gold_discount": 0.0,
+    "partition_discount": 0.0,
+    "threshold": None,
+    "active_labels": None,
+    "bag_size": 1,
+    "selection": "stratified",
+    "context": False,
+    "spans_key": None,
+    "subtypes": None,
+}
 
 
 class UnifiedNER(CRFComponent):
-    progress: Progress | None = None
+    progress: "Progress | None" = None
     # `nlp.resume_training` puts a copy of the model here.
     _rehearsal_model: Model | None = None
 
@@ -38,43 +49,31 @@ class UnifiedNER(CRFComponent):
         name: str = "unified_ner",
         *,
         scorer: Callable | None = None,
-        gold_discount: float = 0.0,
-        partition_discount: float = 0.0,
-        threshold: Threshold = None,
-        active_labels: list[str] | None = None,
-        bag_size: int = 1,
-        selection: str = "stratified",
-        context: bool = False,
-        spans_key: str | None = None,
-        subtypes: Children | None = None,
+        **settings: Any,
     ):
+        """The settings are the factory's."""
+        if unknown := sorted(settings.keys() - _DEFAULTS.keys()):
+            raise TypeError(f"UnifiedNER has no settings {unknown}, only {list(_DEFAULTS)}")
+        settings = _DEFAULTS | settings
+        gold_discount, partition_discount = (
+            settings["gold_discount"],
+            settings["partition_discount"],
+        )
+        bag_size, selection = settings["bag_size"], settings["selection"]
         if not 0 <= gold_discount <= partition_discount <= 1:
             raise ValueError(
                 f"The discounts must satisfy 0 <= gold_discount <= partition_discount <= 1, got "
                 f"{gold_discount} and {partition_discount}. They are weights, and a gold energy "
                 "that outweighs the partition makes a loss with no minimum."
             )
-        if bag_size < 1 or selection not in RULES:
+        if bag_size < 1 or selection not in SELECTIONS:
             raise ValueError(
-                f"bag_size must be 1 or more and selection one of {RULES}, "
+                f"bag_size must be 1 or more and selection one of {SELECTIONS}, "
                 f"got {bag_size} and {selection!r}"
             )
-        chooser.check_threshold(threshold)
-        super().__init__(
-            vocab,
-            model,
-            name,
-            scorer,
-            gold_discount=gold_discount,
-            partition_discount=partition_discount,
-            threshold=threshold,
-            active_labels=active_labels,
-            bag_size=bag_size,
-            selection=selection,
-            context=context,
-            spans_key=spans_key,
-            subtypes=Subtypes(subtypes).children or None,
-        )
+        chooser.check_threshold(settings["threshold"])
+        settings["subtypes"] = Subtypes(settings["subtypes"]).children or None
+        super().__init__(vocab, model, name, scorer, **settings)
         self.cfg["labels"] = []
         self._saw_declared: bool | None = None
 
@@ -133,7 +132,7 @@ class UnifiedNER(CRFComponent):
             self.cfg["labels"] = [*self.labels, *new]
             for kind in new:
                 self.vocab.strings.add(kind)
-            resize_tagger(self.model, self._count_tags())
+            resize_tagger(self.model, self.count_tags())
         return int(bool(new))
 
     def add_corpora(self, types: Mapping[str, Iterable[str]]) -> None:
@@ -156,7 +155,7 @@ class UnifiedNER(CRFComponent):
         if labels is None:
             labels = sorted(types_of(example.reference for example in get_examples()))
         self.add_corpora({"": labels})
-        self._initialize_model(get_examples, nlp)
+        self._learner().initialize(get_examples, nlp)
 
     def predict(self, docs: Iterable[Doc]) -> list[Prediction]:
         """Each doc's entities, without changing it."""
@@ -177,38 +176,12 @@ class UnifiedNER(CRFComponent):
                 set_scored_spans(doc, self.spans_key, getattr(found, "spans", found))
         super().set_annotations(docs, scores)
 
-    def get_loss(self, examples: Iterable[Example], scores: Scores) -> tuple[float, Any]:
-        """The summed loss, and its gradients by the emissions and by the transitions."""
-        examples = list(examples)
-        validate_examples(examples, "UnifiedNER.get_loss")
-        self._saw_declared = check_declared(examples, self._saw_declared)
-        progress = self.progress = self.progress or Progress()
-        settings = self.cfg["bag_size"], self.cfg["selection"], progress.is_trusted
-        result = Objective(self.supervisor, *settings)(examples, *map(to_numpy, scores))
-        for corpus, counts in result.mentions.items():
-            if share := progress.step(corpus, counts):
-                self.cfg["shares"] = {**self.shares, corpus: share}
-        return result.loss, self._gradients(result.d_emissions, result.d_transitions)
-
     @property
     def shares(self) -> dict[str, float]:
         """For each incomplete corpus that declared no share, the one that training estimated."""
         return self.cfg.get("shares", {})
 
-    @property
-    def supervisor(self) -> Supervisor:
-        discounts = self.cfg["gold_discount"], self.cfg["partition_discount"]
-        return Supervisor(self.labels, *discounts, self.hierarchy, self.shares)
-
-    def rehearse(
-        self,
-        examples: Iterable[Example],
-        *,
-        drop: float = 0.0,
-        sgd: Optimizer | None = None,
-        losses: dict[str, float] | None = None,
-        **settings: Any,
-    ) -> dict[str, float]:
+    def rehearse(self, examples: Iterable[Example], **settings: Any) -> dict[str, float]:
         """Learn to tag raw text as the model did at `nlp.resume_training()`, by KL divergence.
 
         Types that were added since then are neither rewarded nor punished.
@@ -218,41 +191,23 @@ class UnifiedNER(CRFComponent):
                 f"To rehearse, '{self.name}' needs an encoder of its own, and a call of "
                 "nlp.resume_training() to remember the model as it was."
             )
-        losses = {} if losses is None else losses
-        docs = self._training_docs(list(examples))
-        if any(lengths := np.array([len(doc) for doc in docs])):
-            scores, backprop = set_dropout_rate(self.model, drop).begin_update(docs)
-            before = self._rehearsal_model.predict(docs)
-            current, old = ([to_numpy(array) for array in each] for each in (scores, before))
-            value, *gradients = rehearsal_loss(current, old, lengths)
-            backprop(self._gradients(*gradients))
-            losses[self.name] = losses.get(self.name, 0.0) + value
-            if sgd:
-                self.finish_update(sgd)
-        return losses
+        learner = self._learner()
+        return learner.step(examples, learner.get_rehearsal_loss, **settings)
+
+    def _learner(self) -> "UnifiedLearner":
+        from .learners import UnifiedLearner
+
+        return UnifiedLearner(self)
 
     def _predict(self, docs: Iterable[Doc], floor: float | None) -> list[Prediction]:
         if self.active_labels or isinstance(self.threshold, Mapping):
-            # A config can name any type, since it is read before the labels are.
+            # A config is read before the labels are, so only now can the setters check its types.
             self.active_labels, self.threshold = self.active_labels, self.threshold
         settings = self.threshold, self.active_labels, self.hierarchy, self.context
         return self._choose(docs, Chooser(self.labels, *settings, floor))
 
 
-@Language.factory(
-    "unified_ner",
-    default_config={
-        **DEFAULT_CONFIG,
-        "gold_discount": 0.0,
-        "partition_discount": 0.0,
-        "threshold": None,
-        "bag_size": 1,
-        "selection": "stratified",
-        "spans_key": None,
-        "subtypes": None,
-    },
-    **FACTORY_META,
-)
+@Language.factory("unified_ner", default_config=DEFAULT_CONFIG | _DEFAULTS, **FACTORY_META)
 def make_unified_ner(
     nlp: Language,
     name: str,

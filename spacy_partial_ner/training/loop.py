@@ -18,7 +18,6 @@ from thinc.api import fix_random_seed, get_current_ops, set_current_ops, set_gpu
 
 from ..data.formats.records import MAX_DOCUMENT_CHARACTERS
 from ..data.pieces import Piece
-from ..data.reader import as_example
 from ..ml.shim import stop_leaks
 from .checkpoints import Checkpoint, load_weights, weights_of
 
@@ -139,4 +138,4 @@ def _showing_scores(nlp: Language, is_scored: bool) -> Iterator[None]:
 
 
 def _example(item: Piece | Example, nlp: Language) -> Example:
-    return as_example(item, nlp.vocab) if isinstance(item, Piece) else item
+    return item.example(nlp.vocab) if isinstance(item, Piece) else item

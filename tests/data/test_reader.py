@@ -10,7 +10,7 @@ from spacy.scorer import get_ner_prf
 from spacy.tokens import Doc, DocBin, Span
 
 from spacy_partial_ner import annotated_types, declare
-from spacy_partial_ner.annotation import corpus_name
+from spacy_partial_ner.annotation import corpus_name, set_scored_spans
 from spacy_partial_ner.data.batcher import create_batcher
 from spacy_partial_ner.data.corpora import blank
 from spacy_partial_ner.data.pieces import split
@@ -106,3 +106,14 @@ def test_scorer_equals_spacys_on_full_annotation():
 def test_a_long_run_of_punctuation_is_not_peeled_a_mark_at_a_time():
     rule = "=" * 4000
     assert [token.text for token in blank("en")(f"(zinc) {rule}")] == ["(", "zinc", ")", rule]
+
+
+def test_splitting_keeps_the_parse_and_each_spans_score():
+    words, heads = ["It", "rose", ".", "It", "fell", "."], [1, 1, 1, 4, 1, 4]
+    doc = Doc(nlp.vocab, words, heads=heads, deps=["dep"] * 6, tags=list("abcdef"))
+    set_scored_spans(doc, "sc", [(4, 5, "A", 0.1), (0, 2, "B", 0.2), (2, 4, "C", 0.3)])
+    first, second = split(doc, 3)
+    assert [(token.tag_, token.head.i) for token in second] == [("d", 1), ("e", 1), ("f", 1)]
+    for part, expected in ((first, [("It rose", 0.2)]), (second, [("fell", 0.1)])):
+        group = part.spans["sc"]
+        assert [(s.text, score) for s, score in zip(group, group.attrs["scores"])] == expected

@@ -15,7 +15,8 @@ from thinc.api import Adam, set_dropout_rate
 
 from spacy_partial_ner import declare
 from spacy_partial_ner.pipeline import windows
-from spacy_partial_ner.pipeline.loss.supervision import Supervisor
+from spacy_partial_ner.pipeline.loss.alignment import supervision_of
+from spacy_partial_ner.pipeline.loss.biases import Supervisor
 from spacy_partial_ner.spans import Entity
 
 TEXT, BOTH = "zinc eases gout", [("zinc", "Chemical"), ("gout", "Disease")]
@@ -254,7 +255,7 @@ def test_what_cannot_be_aligned_allows_every_tag(nlp):
         [Span(reference, 0, 1, "A"), Span(reference, 2, 3, "A")], missing=[reference[4:]]
     )
     pair = Example(nlp.make_doc(reference.text), declare(reference, ["A"]))
-    allowed = Supervisor(["A"])([pair]).gold == 0
+    allowed = Supervisor(["A"])(supervision_of(pair)).gold == 0
     everything = list(range(5))
     assert [row.nonzero()[0].tolist() for row in allowed] == [
         everything,
@@ -282,7 +283,8 @@ import sys, spacy, torch
 torch.set_num_threads(2)
 nlp = spacy.load({str(tmp_path)!r})
 heavy = {{"matplotlib", "ray", "spacy_partial_ner.cli", "spacy_partial_ner.data.formats"}}
-assert not heavy & set(sys.modules)
+nlp({TEXT!r})
+assert not {{*heavy, "spacy_partial_ner.pipeline.loss"}} & set(sys.modules)
 torch.ones(1000, 1000).exp().sum()
 texts = [{TEXT!r} + " ." * i for i in range(150)]
 runs = (nlp.pipe(texts, n_process=n, batch_size=75) for n in (1, 2))

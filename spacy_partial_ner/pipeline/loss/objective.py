@@ -2,20 +2,18 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from spacy.training import Example
 
-from ...annotation import corpus_name, marked_shares
 from ...crf import chain, tags
 from ...crf.tags import Moves
 from . import selection
+from .biases import Biases, Supervisor
 from .incomplete import trust_beliefs
-from .supervision import Biases, Supervisor
-from .taught import is_taught, teacher_marginals
+from .supervision import Supervision
 
 Array = np.ndarray
 
@@ -35,94 +33,96 @@ class Objective:
     rule: str = "stratified"
     trusts_beliefs: bool = False
 
-    def __call__(self, examples: Sequence[Example], emissions: Array, transitions: Array) -> Result:
-        """The summed loss. `emissions` may have rows for white space, which are not read."""
-        biases, moves = self.supervisor(examples), Moves(transitions)
-        read = ~biases.is_space if len(emissions) > len(biases.gold) else slice(None)
-        partition, is_known = biases.partition + emissions[read], np.any(biases.gold, axis=1)
+    def __call__(
+        self, batch: Sequence[Supervision], emissions: Array, transitions: Array
+    ) -> Result:
+        """The summed loss. `emissions` has a row for each word, and none for white space."""
+        biases = Biases(*map(np.concatenate, zip(*map(self.supervisor, batch))))
+        moves, lengths = Moves(transitions), np.array([each.count_words() for each in batch])
+        places = [slice(end - length, end) for end, length in zip(lengths.cumsum(), lengths)]
+        partition = biases.partition + emissions
         if self.trusts_beliefs:
-            trust_beliefs(biases.gold, partition, moves, biases.lengths)
-        gold = biases.gold + emissions[read]
-        lengths, kept = (
-            biases.lengths,
-            self._select(examples, partition, gold, moves, biases.lengths),
-        )
-        soft = {i: q for i in kept if (q := self._teachers_view(examples[i])) is not None}
-        total, d_scores, d_moves = 0.0, np.zeros_like(gold), np.zeros_like(moves.scores)
-        expected = np.zeros_like(gold)
-        for chosen, is_soft in ((sorted(soft), True), ([i for i in kept if i not in soft], False)):
-            if chosen:
-                rows = np.isin(np.arange(len(lengths)), chosen)
-                tokens = slice(None) if rows.all() else rows.repeat(lengths)
-                target = np.vstack([soft[i] for i in chosen]) if is_soft else gold[tokens]
-                measure = chain.divergence_and_gradients if is_soft else chain.loss_and_gradients
-                loss = measure(partition[tokens], target, moves, lengths[rows])
-                total, d_moves = total + loss.values.sum(), d_moves + loss.d_moves
-                d_scores[tokens], expected[tokens] = loss.d_scores, loss.marginals
-        for index, first, own in biases.rejected:
-            start = lengths[:index].sum()
-            tokens = slice(start, start + lengths[index])
-            if index in kept and (ban := _ban(gold[tokens], moves, first - start, own)):
-                total, d_moves = total + ban.values.sum(), d_moves + ban.d_moves
-                d_scores[tokens] += ban.d_scores
-        d_emissions = np.zeros_like(emissions)
-        d_emissions[read] = d_scores
-        mentions = self._count_mentions(examples, biases, is_known, expected - d_scores)
-        return Result(float(total), d_emissions, d_moves, mentions)
+            trust_beliefs(biases.gold, partition, moves, lengths)
+        gold = biases.gold + emissions
+        kept = self._select(batch, partition, gold, moves, lengths)
 
-    def _teachers_view(self, example: Example) -> Array | None:
-        # A posterior says nothing about undeclared types, so it cannot give them M's credit.
-        if not is_taught(example) or self.supervisor.gold_discount:
-            return None
-        return teacher_marginals(example, {k: i for i, k in enumerate(self.supervisor.labels)})
+        # Each part of the loss, with the rows that it is about.
+        terms: list[tuple[Array | slice, chain.Loss]] = []
+        views = {i: self.supervisor.teachers_marginals(batch[i]) for i in kept}
+        soft = {i: view for i, view in views.items() if view is not None}
+        hard = {i: gold[places[i]] for i in kept if i not in soft}
+        own_marginals = np.zeros_like(gold)
+        for targets, measure in (
+            (soft, chain.divergence_and_gradients),
+            (hard, chain.loss_and_gradients),
+        ):
+            if targets:
+                chosen = np.isin(np.arange(len(batch)), list(targets))
+                rows, target = chosen.repeat(lengths), np.vstack(list(targets.values()))
+                loss = measure(partition[rows], target, moves, lengths[chosen])
+                terms.append((rows, loss))
+                own_marginals[rows] = loss.marginals
+        for i in kept:
+            terms += [(places[i], ban) for ban in self._bans(batch[i], gold[places[i]], moves)]
+
+        total, d_scores, d_moves = 0.0, np.zeros_like(gold), np.zeros_like(moves.scores)
+        for place, loss in terms:
+            total += loss.values.sum()
+            d_scores[place] += loss.d_scores
+            d_moves += loss.d_moves
+        # The gradient is the model's marginals less the gold energy's.
+        mentions = self._count_mentions(batch, places, biases, own_marginals - d_scores)
+        return Result(float(total), d_scores, d_moves, mentions)
+
+    def _bans(self, supervision: Supervision, gold: Array, moves: Moves) -> Iterator[chain.Loss]:
+        for start, end, label, _ in supervision.rejected:
+            words = np.arange(supervision.count_words(start), supervision.count_words(end))
+            if self.supervisor.indices(label):
+                taggings = self.supervisor.taggings(label, len(words))
+                is_possible = np.isfinite(gold[words, taggings]).all(1).any()
+                if is_possible and np.isfinite(gold[words, tags.OUTSIDE]).all():
+                    yield _ban(gold, moves, words, taggings)
 
     def _count_mentions(
-        self, examples: Sequence[Example], biases: Biases, is_known: Array, marginals: Array
+        self, batch: Sequence[Supervision], places: list[slice], biases: Biases, marginals: Array
     ) -> dict[str, Array]:
         counts: dict[str, Array] = defaultdict(lambda: np.zeros(2))
-        for example, end, length in zip(examples, biases.lengths.cumsum(), biases.lengths):
-            if shares := marked_shares(example.reference):
-                unknown = (label for label, share in shares.items() if share is None)
+        for supervision, rows in zip(batch, places):
+            _, corpus, shares = supervision.declaration
+            if shares:
+                unknown = (label for label, share in shares if share is None)
                 kinds = sorted({i for label in unknown for i in self.supervisor.indices(label)})
-                tokens = slice(end - length, end)
-                opened = tags.by_type(marginals[tokens])[:, kinds, ::3].sum((1, 2))
-                is_marked = biases.gold[tokens, tags.OUTSIDE] < 0
-                counts[corpus_name(example.reference)] += (
-                    opened @ is_marked,
-                    opened @ is_known[tokens],
-                )
+                # A mention has one B or one U.
+                opened = tags.by_type(marginals[rows])[:, kinds, ::3].sum((1, 2))
+                counts[corpus] += opened @ biases.is_marked[rows], opened @ biases.is_known[rows]
         return counts
 
     def _select(
         self,
-        examples: Sequence[Example],
+        batch: Sequence[Supervision],
         partition: Array,
         gold: Array,
         moves: Moves,
         lengths: Array,
     ) -> list[int]:
-        """The examples to learn from. Gold ones bypass selection."""
-        taught = [i for i, each in enumerate(examples) if self.bag_size > 1 and is_taught(each)]
-        if not taught:
-            return list(range(len(examples)))
+        """The sentences to learn from. Gold ones bypass selection."""
+        taught = [i for i, each in enumerate(batch) if each.posterior is not None]
+        if self.bag_size == 1 or not taught:
+            return list(range(len(batch)))
         if self.rule == "printed":
             likelihoods = chain.best_path_log_likelihood(partition, moves, lengths)
             chosen = selection.printed(likelihoods[taught].tolist(), self.bag_size)
         else:
             losses = chain.loss_and_gradients(partition, gold, moves, lengths).values
-            mentions = [len(examples[i].reference.ents) for i in taught]
+            mentions = [len(batch[i].mentions) for i in taught]
             sizes = lengths[taught].tolist()
             chosen = selection.stratified(losses[taught].tolist(), mentions, sizes, self.bag_size)
         dropped = set(taught) - {taught[i] for i in chosen}
-        return [i for i in range(len(examples)) if i not in dropped]
+        return [i for i in range(len(batch)) if i not in dropped]
 
 
-def _ban(gold: Array, moves: Moves, first: int, taggings: Array) -> chain.Loss | None:
-    """What a sequence's loss gains when the paths through a rejected span leavethe gold."""
-    tokens = np.arange(first, first + taggings.shape[1])
-    is_possible = np.isfinite(gold[tokens, taggings]).all(1).any()
-    if not is_possible or not np.isfinite(gold[tokens, tags.OUTSIDE]).all():
-        return None
+def _ban(gold: Array, moves: Moves, tokens: Array, taggings: Array) -> chain.Loss:
+    """What a sequence's loss gains when the paths through a rejected span leave the gold energy."""
     through = gold.copy()
     through[tokens] = -math.inf
     through[tokens, taggings] = gold[tokens, taggings]

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from spacy.util import minibatch
 
-RULES = ("stratified", "printed")
 _MOST_MENTIONS = 3
 
 

@@ -1,152 +1,100 @@
-"""What a batch of examples says about each token, as a weight on each of its tags."""
+"""What a text says of its tokens, as one value. The loss reads nothing else."""
 
-import math
-import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from spacy.tokens import Doc
-from spacy.training import Example
+from spacy.tokens import Doc, Span
 
-from ...annotation import DECLARATION, REJECTED, annotated_types, corpus_name, marked_shares
-from ...crf import tags
-from ..subtypes import Subtypes
-from .alignment import Alignment
-from .incomplete import FIRST_GUESS
-from .taught import DISPUTES
+from ...annotation import REJECTED, Share, declare
+from ...spans import Entity
+from ..windows import BEGIN, INSIDE, MISSING, OUTSIDE
+from .taught import record_teaching
 
-Array = np.ndarray
+Bounds = Sequence[tuple[int, int]]
 
 
-class Biases(NamedTuple):
-    """The log weights of equations 5 and 6. White space has no row."""
-
-    lengths: Array  # [examples]
-    partition: Array  # [tokens, tags]
-    gold: Array  # [tokens, tags]
-    is_space: Array  # [tokens and white space]
-    # For each span known to be no mention: its example, first token, and tags [types, span].
-    rejected: list[tuple[int, int, Array]]
+class Declaration(NamedTuple):
+    types: frozenset[str] | None
+    corpus: str
+    # The types that are marked only in part, each with its share.
+    shares: tuple[tuple[str, Share], ...]
 
 
-@dataclass(frozen=True)
-class Supervisor:
-    labels: Sequence[str]
-    gold_discount: float = 0.0
-    partition_discount: float = 0.0
-    subtypes: Subtypes = field(default_factory=Subtypes)
-    # The estimated share of marked mentions, for each incomplete corpus that declares none.
-    shares: Mapping[str, float] = field(default_factory=dict)
+@dataclass(slots=True)
+class Supervision:
+    """Places count the model's tokens, white space included. A token that is neither unknown nor
+    in a mention is of none of the declared types."""
 
-    def __call__(self, examples: Sequence[Example]) -> Biases:
-        alignments = list(map(Alignment, examples))
-        is_space = np.concatenate([alignment.is_space for alignment in alignments])
-        starts = np.cumsum([0, *(len(alignment.is_space) for alignment in alignments)])
-        # Each token takes a row: 0 if it is unknown, 1 in a mention, else its declaration's.
-        nothing = np.zeros(tags.count_tags(len(self.labels)))
-        rows, choices = (
-            [(nothing, nothing), (nothing, nothing - math.inf)],
-            np.empty(starts[-1], int),
-        )
-        known: dict[tuple, int] = {}
-        allowed: list[tuple[int, int]] = []
-        for start, alignment in zip(starts.tolist(), alignments):
-            reference = alignment.example.reference
-            declaration = annotated_types(reference), tuple(self._shares(reference).items())
-            if declaration not in known:
-                known[declaration] = len(rows)
-                rows.append(self._unmarked(*declaration))
-            mentions, unknown = alignment.mentions()
-            choices[start : start + len(unknown)] = np.where(unknown, 0, known[declaration])
-            if DISPUTES in reference.spans and alignment.has_same_tokens:
-                mentions += [(s.start, s.end, s.label_) for s in reference.spans[DISPUTES]]
-            for first, end, label in mentions:
-                for own in self._tags(label, end - first):
-                    allowed += zip(range(start + first, start + end), own)
-        tokens, chosen = np.array(allowed, int).reshape(-1, 2).T
-        choices[tokens] = 1
-        partition, gold = (np.array(column)[choices] for column in zip(*rows))
-        gold[tokens, chosen] = 0
-        places = np.append(0, (~is_space).cumsum())
-        rejected = [
-            (index, places[start + span[0]], np.array(self._tags(span[2], int(length))))
-            for index, (start, alignment) in enumerate(zip(starts, alignments))
-            for span in alignment.spans(alignment.example.reference.spans.get(REJECTED, ()))
-            if span and self.indices(span[2])
-            for length in [places[start + span[1]] - places[start + span[0]]]
-        ]
-        if is_space.any():
-            partition, gold = partition[~is_space], gold[~is_space]
-        return Biases(np.diff(places[starts]), partition, gold, is_space, rejected)
+    declaration: Declaration
+    is_space: np.ndarray  # [tokens]
+    is_unknown: np.ndarray  # [tokens]
+    mentions: Sequence[Entity]
+    # Spans that are known not to be a mention of their type.
+    rejected: Sequence[Entity] = ()
+    # Where teachers conflict: each one's entities, and with no label each stretch it leaves as O.
+    disputes: Sequence[Entity] = ()
+    # Every span that teachers find likely; None if the text was not taught.
+    posterior: Sequence[Entity] | None = None
 
-    def indices(self, label: str) -> list[int]:
-        """The types that a mention of `label` may have."""
-        return self._indices.get(label, [])
+    def __len__(self) -> int:
+        return len(self.is_space)
 
-    @cached_property
-    def _indices(self) -> dict[str, list[int]]:
-        found: dict[str, list[int]] = {}
-        for index, label in enumerate(self.labels):
-            for kind in self.subtypes.lineage(label):
-                found.setdefault(kind, []).append(index)
-        return found
+    def count_words(self, stop: int | None = None) -> int:
+        """How many tokens, of those before `stop`, are not white space."""
+        return int(np.count_nonzero(~self.is_space[:stop]))
 
-    def _shares(self, reference: Doc) -> dict[str, float]:
-        return {
-            label: share or self.shares.get(corpus_name(reference), FIRST_GUESS)
-            for label, share in marked_shares(reference).items()
-        }
+    def iob(self) -> np.ndarray:
+        """Each token's ENT_IOB."""
+        column = np.where(self.is_unknown, MISSING, OUTSIDE)
+        for mention in self.mentions:
+            column[mention.start : mention.end] = INSIDE
+            column[mention.start] = BEGIN
+        return column
 
-    def _unmarked(
-        self, declared: frozenset[str] | None, shares: tuple[tuple[str, float], ...]
-    ) -> tuple[Array, Array]:
-        """The partition's and the gold energy's biases on a token that a corpus leaves as O."""
-        partition, gold = np.zeros((2, 1, tags.count_tags(len(self.labels))))
-        of_partition, of_gold = tags.by_type(partition)[0], tags.by_type(gold)[0]
-        of_partition[:], of_gold[:] = _log(self.partition_discount), _log(self.gold_discount)
-        marked = dict.fromkeys(self.labels if declared is None else declared, 1.0) | dict(shares)
-        # Where a type and its parent are both declared, the one that is marked more fully counts.
-        for label in sorted(marked, key=marked.__getitem__):
-            # An unmarked mention pays once, on its first tag.
-            missed, rest = _log(1 - marked[label]), 0.0 if marked[label] < 1 else -math.inf
-            of_partition[self.indices(label)] = 0
-            of_gold[self.indices(label)] = missed, rest, rest, missed
-        return partition[0], gold[0]
-
-    def _tags(self, label: str, length: int) -> list[list[int]]:
-        """Each tagging of a mention. One with no label is a stretch of O."""
-        if not label:
-            return [[tags.OUTSIDE] * length]
-        if not self.indices(label):
-            raise ValueError(
-                f"The training data has the type {label!r}, but the component has only "
-                f"{sorted(self.labels)}. Call add_label({label!r}), or train with `source`."
+    def cut(self, bounds: Bounds) -> Iterator["Supervision"]:
+        """That of each run of tokens. A span that crosses a cut is left out."""
+        kinds = self.mentions, self.rejected, self.disputes, self.posterior or ()
+        mentions, rejected, disputes, posterior = (by_piece(spans, bounds) for spans in kinds)
+        for start, end in bounds:
+            yield Supervision(
+                self.declaration,
+                self.is_space[start:end],
+                self.is_unknown[start:end],
+                mentions.get(start, ()),
+                rejected.get(start, ()),
+                disputes.get(start, ()),
+                None if self.posterior is None else posterior.get(start, ()),
             )
-        roles = tags.span_roles(length)
-        return [[role + tags.TAGS_PER_TYPE * i for role in roles] for i in self.indices(label)]
+
+    def annotate(self, doc: Doc) -> None:
+        """Give a doc of these tokens its entities and declaration, which any component may read."""
+        labels = np.zeros(len(doc), np.uint64)
+        for mention in self.mentions:
+            labels[mention.start : mention.end] = doc.vocab.strings.add(mention.label)
+        rows = np.column_stack([self.iob().astype(np.uint64), labels])
+        doc.from_array(["ENT_IOB", "ENT_TYPE"], rows)  # type: ignore[arg-type]
+        types, corpus, shares = self.declaration
+        if types is not None:
+            declare(doc, types, corpus, share=dict(shares))
+
+    def store(self, doc: Doc) -> None:
+        """Write all of it to a doc of these tokens, in ways that survive a DocBin."""
+        self.annotate(doc)
+        if self.rejected:
+            doc.spans[REJECTED] = [Span(doc, *span[:3]) for span in self.rejected]
+        if self.posterior is not None:
+            record_teaching(doc, self.posterior, self.disputes)
 
 
-def _log(weight: float) -> float:
-    return math.log(weight) if weight else -math.inf
-
-
-def check_declared(examples: Sequence[Example], before: bool | None) -> bool | None:
-    """Whether the examples declare their types, which all must do alike, and as those `before`."""
-    seen = {DECLARATION in example.reference.spans for example in examples if len(example)}
-    if len(seen | {before} - {None}) > 1:
-        raise ValueError(
-            "Some training examples declare their annotated types and some do not. "
-            "spacy.Corpus.v1 drops declarations when max_length or gold_preproc is set: "
-            "read with spacy_partial_ner.Corpus.v1, or call declare() on every reference doc."
-        )
-    if before is None and seen == {False}:
-        warnings.warn(
-            "No training example declares its annotated types, so all count as fully "
-            "annotated. If they are not, call spacy_partial_ner.declare() on each reference "
-            "doc, or read them with spacy_partial_ner.Corpus.v1.",
-            stacklevel=2,
-        )
-    return seen.pop() if seen else before
+def by_piece(spans: Iterable[tuple], bounds: Bounds) -> dict[int, list]:
+    """By the first token of each piece, the spans that lie in it, counted from that token."""
+    found = defaultdict(list)
+    for start, end, *rest in spans:
+        first, stop = bounds[bisect_right(bounds, start, key=lambda piece: piece[0]) - 1]
+        if end <= stop:
+            found[first].append(Entity(start - first, end - first, *rest))
+    return found

@@ -1,5 +1,6 @@
 """Each kind of partial knowledge, and their mixtures, against a sum over every tagging."""
 
+import dataclasses
 import math
 import random
 
@@ -13,7 +14,11 @@ from spacy.training import Example
 
 from spacy_partial_ner import declare
 from spacy_partial_ner.annotation import REJECTED, marked_shares
+from spacy_partial_ner.data.pieces import pieces
+from spacy_partial_ner.pipeline.loss.alignment import supervision_of
 from spacy_partial_ner.pipeline.loss.objective import rehearsal_loss
+from spacy_partial_ner.pipeline.loss.taught import record_teaching
+from spacy_partial_ner.spans import Entity
 
 LABELS, SUBTYPES = ["A", "B", "C"], {"Root": ["P", "C"], "P": ["A", "B"]}
 KINDS = {"A": "A", "B": "B", "C": "C", "P": "AB", "Root": "ABC"}
@@ -120,3 +125,48 @@ def test_shares_survive_a_docbin_and_are_checked():
     for share in (0, 1.5, math.nan):
         with pytest.raises(ValueError, match="above 0 and at most 1"):
             declare(doc, ["A"], share=share)
+
+
+def random_reference(rng, nlp):
+    """Words and white space, with every kind of annotation."""
+    words = rng.choices(["a", "bc", "The", ".", "\n"], k=40)
+    doc, edges = Doc(nlp.vocab, words), sorted(rng.sample(range(41), 24))
+    runs = [Entity(a, b, rng.choice("AB"), 1.0) for a, b in zip(edges[::2], edges[1::2])]
+    rng.shuffle(runs)
+    doc.set_ents(
+        [Span(doc, *s[:3]) for s in runs[:5]], missing=[doc[s[0] : s[1]] for s in runs[5:7]]
+    )
+    doc.spans[REJECTED] = [Span(doc, *span[:3]) for span in runs[7:9]]
+    record_teaching(doc, [span._replace(confidence=0.25) for span in runs[9:]], runs[5:6])
+    return declare(doc, ["A", "B"], "notes", share={"B": 0.5})
+
+
+def as_lists(supervision):
+    fields = (getattr(supervision, field.name) for field in dataclasses.fields(supervision))
+    return [None if value is None else list(value) for value in fields]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_piece_aligned_once_says_what_its_stored_example_does(seed):
+    rng, nlp = random.Random(seed), spacy.blank("xx")
+    reference = random_reference(rng, nlp)
+    found = list(pieces(Example(nlp.make_doc(reference.text), reference), rng.randint(6, 50)))
+    texts = []
+    for piece in found:
+        ready, stored = piece.example(nlp.vocab), piece.example(nlp.vocab, stored=True)
+        (saved,) = DocBin().from_bytes(DocBin(docs=[stored.y]).to_bytes()).get_docs(nlp.vocab)
+        assert supervision_of(ready) is piece.supervision
+        assert as_lists(supervision_of(Example(stored.x, saved))) == as_lists(piece.supervision)
+        assert piece.supervision.declaration == ({"A", "B"}, "notes", (("B", 0.5),))
+        texts += [entity.text.split() for entity in ready.y.ents]
+    assert texts == [entity.text.split() for entity in reference.ents if entity.text.strip()]
+
+
+def test_a_posterior_that_cuts_a_token_is_dropped_whole():
+    nlp = spacy.blank("xx")
+    reference = Doc(nlp.vocab, ["Ser", "421", "zinc"], [False, True, False], ents=["O"] * 3)
+    record_teaching(reference, [Entity(2, 3, "A", 0.5)], [])
+    example = Example(nlp.make_doc(reference.text), reference)
+    assert supervision_of(example).posterior == [Entity(1, 2, "A", 0.5)]
+    record_teaching(reference, [Entity(0, 1, "A", 0.5), Entity(2, 3, "A", 0.5)], [])
+    assert supervision_of(example).posterior is None

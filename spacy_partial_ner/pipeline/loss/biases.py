@@ -1,0 +1,115 @@
+"""A sentence's supervision, as a weight on each tag of each word."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ...crf import tags
+from ..subtypes import Subtypes
+from .incomplete import FIRST_GUESS
+from .supervision import Declaration, Supervision
+
+Array = np.ndarray
+
+
+class Biases(NamedTuple):
+    """The log weights of equations 5 and 6. White space has no row."""
+
+    partition: Array  # [words, tags]
+    gold: Array  # [words, tags]
+    is_known: Array  # [words]: whether the annotation says anything of it
+    is_marked: Array  # [words]: whether the annotation rules out O
+
+
+@dataclass(frozen=True)
+class Supervisor:
+    labels: Sequence[str]
+    gold_discount: float = 0.0
+    partition_discount: float = 0.0
+    subtypes: Subtypes = field(default_factory=Subtypes)
+    # The estimated share of marked mentions, for each incomplete corpus that declares none.
+    shares: Mapping[str, float] = field(default_factory=dict)
+    _rows: dict[Declaration, tuple[Array, Array]] = field(default_factory=dict, init=False)
+
+    def __call__(self, supervision: Supervision) -> Biases:
+        """A further source of knowledge is a term to add to `gold`, once the masks are made."""
+        declaration = supervision.declaration
+        if declaration not in self._rows:
+            self._rows[declaration] = self._unmarked(declaration)
+        is_unknown = supervision.is_unknown[:, None]
+        partition, gold = (np.where(is_unknown, 0.0, row) for row in self._rows[declaration])
+        # Disputed spans overlap, so all are closed before any is opened to its own tags.
+        spans = [*supervision.mentions, *supervision.disputes]
+        for start, end, *_ in spans:
+            partition[start:end], gold[start:end] = 0, -math.inf
+        for start, end, label, _ in spans:
+            gold[np.arange(start, end), self.taggings(label, end - start)] = 0
+        is_known, is_marked = gold.any(axis=1), gold[:, tags.OUTSIDE] < 0
+        words = ~supervision.is_space
+        return Biases(partition[words], gold[words], is_known[words], is_marked[words])
+
+    def teachers_marginals(self, supervision: Supervision) -> Array | None:
+        """[words, tags] under the teachers' posterior; None if there are only labels to go by."""
+        posterior, (types, _, shares) = supervision.posterior or (), supervision.declaration
+        if (
+            all(span.confidence == 1 for span in posterior)
+            or supervision.is_unknown.any()
+            or shares
+        ):
+            return None
+        # A posterior says nothing about undeclared types, so it cannot give them M's credit. Nor
+        # can a parent's probability be shared out among its subtypes.
+        if self.gold_discount or not set(self.labels).issuperset(types or ()):
+            return None
+        marginals = np.zeros((len(supervision), tags.count_tags(len(self.labels))))
+        for start, end, label, probability in posterior:
+            marginals[np.arange(start, end), self.taggings(label, end - start)] += probability
+        marginals[:, tags.OUTSIDE] = (1 - marginals.sum(1)).clip(min=0)
+        return marginals[~supervision.is_space]
+
+    def indices(self, label: str) -> list[int]:
+        """The types that a mention of `label` may have."""
+        return self._indices.get(label, [])
+
+    @cached_property
+    def _indices(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for index, label in enumerate(self.labels):
+            for kind in self.subtypes.lineage(label):
+                found.setdefault(kind, []).append(index)
+        return found
+
+    def _unmarked(self, declaration: Declaration) -> tuple[Array, Array]:
+        """The partition's and the gold energy's biases on a token that a corpus leaves as O."""
+        partition, gold = np.zeros((2, 1, tags.count_tags(len(self.labels))))
+        of_partition, of_gold = tags.by_type(partition)[0], tags.by_type(gold)[0]
+        of_partition[:], of_gold[:] = _log(self.partition_discount), _log(self.gold_discount)
+        types, corpus, shares = declaration
+        marked = dict.fromkeys(self.labels if types is None else types, 1.0)
+        marked |= {label: share or self.shares.get(corpus, FIRST_GUESS) for label, share in shares}
+        # Where a type and its parent are both declared, the one that is marked more fully counts.
+        for label in sorted(marked, key=marked.__getitem__):
+            # An unmarked mention pays once, on its first tag.
+            missed, rest = _log(1 - marked[label]), 0.0 if marked[label] < 1 else -math.inf
+            of_partition[self.indices(label)] = 0
+            of_gold[self.indices(label)] = missed, rest, rest, missed
+        return partition[0], gold[0]
+
+    def taggings(self, label: str, length: int) -> Array:
+        """[types, length]: each tagging of a mention. One with no label is a stretch of O."""
+        if not label:
+            return np.full((1, length), tags.OUTSIDE)
+        if not self.indices(label):
+            raise ValueError(
+                f"The training data has the type {label!r}, but the component has only "
+                f"{sorted(self.labels)}. Call add_label({label!r}), or train with `source`."
+            )
+        return np.array([tags.span_tags(index, length) for index in self.indices(label)])
+
+
+def _log(weight: float) -> float:
+    return math.log(weight) if weight else -math.inf
