@@ -10,7 +10,8 @@ from . import chain, tags
 from .tags import BEGIN, INSIDE, LAST, TAGS_PER_TYPE, UNIT, Moves
 
 Array = np.ndarray
-# Past this many types, probabilities leave out two hopeless mentions that touch each other.
+# Past this many types, to save time, probabilities leave out a move from one mention straight to
+# another if both tags weigh less than `_HOPELESS` of their token's best.
 EXACT_TYPES, _HOPELESS = 20, 1e-4
 
 

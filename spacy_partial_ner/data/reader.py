@@ -40,8 +40,8 @@ def create_reader(
         limit: Keep that many docs of each corpus, evenly spread.
         retokenize: Tokenise even the docs that came as tokens.
         augmenter: As in spaCy.
-        align: Move the entities to the model's tokens here, and not at each step. Those that cut a
-            token become unknown and other annotation is dropped, so this is not for dev data.
+        align: Move the supervision to the model's tokens here, and not at each step. Mentions that
+            cut a token become unknown and other annotation is dropped, so it is not for dev data.
     """
     return Reader(path, max_length, limit, retokenize, augmenter, align)
 
@@ -110,13 +110,11 @@ def read_docbin(path: Path, name: str, vocab: Vocab, limit: int = 0) -> Iterator
     """A DocBin's docs. Those with no declaration get the types found anywhere in the file."""
     docbin = docbins.load(path)
     found = None
-    docs: Iterable[Doc] = docbins.docs_of(docbin, vocab)
     chosen = set(evenly(len(docbin), limit))
-    docs = (doc for i, doc in enumerate(docs) if i in chosen)
-    for doc in docs:
+    for doc in (doc for i, doc in enumerate(docbin.get_docs(vocab)) if i in chosen):
         types = annotated_types(doc)
         if types is None and found is None:
-            found = {ent.label_ for other in docbins.docs_of(docbin, vocab) for ent in other.ents}
+            found = {ent.label_ for other in docbin.get_docs(vocab) for ent in other.ents}
         if not corpus_name(doc):
             declare(doc, (found or ()) if types is None else types, name, share=marked_shares(doc))
         yield doc

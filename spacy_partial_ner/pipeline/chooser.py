@@ -41,10 +41,12 @@ class Chooser:
     def __post_init__(self) -> None:
         self.by_path = self.threshold is None and not self.has_context and not self.subtypes
         self.limits = {} if self.by_path else {label: self._limit(label) for label in self.labels}
-        needed = [*self.limits.values(), 1.0 if self.floor is None else self.floor]
-        needed += [context.FLOOR] * self.has_context + [0.0] * bool(self.subtypes)
-        # The least likely span that matters; 1 if none does.
-        self.lowest = max(min(needed), min(self.floor or _LOWEST, _LOWEST))
+        floors = [*self.limits.values(), 1.0 if self.floor is None else self.floor]
+        if self.has_context:
+            floors.append(context.FLOOR)
+        # The least likely span that matters; 1 if none does. Subtypes are summed, so all theirs do.
+        needed = 0.0 if self.subtypes else min(floors)
+        self.lowest = max(needed, min(self.floor or _LOWEST, _LOWEST))
 
     def __call__(self, words: Words, best: list[Entity], spans: list[Entity]) -> Prediction:
         if self.has_context and spans:

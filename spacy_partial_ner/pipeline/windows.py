@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from spacy.attrs import ENT_IOB, IDX, IS_SPACE, LOWER, NORM, ORTH, SENT_START
+from spacy.attrs import ENT_IOB, IDX, IS_SPACE, ORTH, SENT_START
 from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
@@ -37,7 +37,8 @@ class Words:
     @cached_property
     def texts(self) -> list[str]:
         keys, strings = self.rows[:, 2].tolist(), self.doc.vocab.strings
-        return list(map({key: strings[key] for key in set(keys)}.__getitem__, keys))
+        distinct = {key: strings[key] for key in set(keys)}
+        return [distinct[key] for key in keys]
 
     def sentence_edges(self, guess: bool) -> list[int]:
         """Where sentences start and end. Without `guess`, only a file's own sentences count."""
@@ -53,7 +54,7 @@ class Words:
         # Span.as_doc reads the whole parent on every call, which is quadratic over all windows.
         rows = self._features[start:end]
         part = Doc(self.doc.vocab, words=rows[:, 0], spaces=rows[:, 1].tolist())  # type: ignore[arg-type]
-        return part.from_array(_FEATURES, rows) if self._is_annotated else part  # type: ignore[arg-type]
+        return part.from_array(_FEATURES, rows)  # type: ignore[arg-type]
 
     def spelling(self, start: int, end: int) -> "Spelling":
         return Spelling(self.doc.vocab, self.rows[start:end, 2])
@@ -70,14 +71,9 @@ class Words:
         if self.tokens is None:
             return rows
         rows = rows[self.tokens]
+        # A word before white space that is left out is followed by a space.
         rows[:-1, 1] |= np.diff(self.tokens) > 1
         return rows
-
-    @cached_property
-    def _is_annotated(self) -> bool:
-        """Whether a token has more than its text says. Tokenizer exceptions set NORM."""
-        rows = self._features
-        return bool(rows[:, 3:].any() or np.diff(self.doc.to_array([NORM, LOWER])).any())
 
 
 @dataclass(slots=True)

@@ -52,10 +52,8 @@ class Objective:
         soft = {i: view for i, view in views.items() if view is not None}
         hard = {i: gold[places[i]] for i in kept if i not in soft}
         own_marginals = np.zeros_like(gold)
-        for targets, measure in (
-            (soft, chain.divergence_and_gradients),
-            (hard, chain.loss_and_gradients),
-        ):
+        measures = chain.divergence_and_gradients, chain.loss_and_gradients
+        for targets, measure in zip((soft, hard), measures):
             if targets:
                 chosen = np.isin(np.arange(len(batch)), list(targets))
                 rows, target = chosen.repeat(lengths), np.vstack(list(targets.values()))
@@ -70,7 +68,7 @@ class Objective:
             total += loss.values.sum()
             d_scores[place] += loss.d_scores
             d_moves += loss.d_moves
-        # The gradient is the model's marginals less the gold energy's.
+        # The gradient is the model's marginals less the gold energy's, which are the ones to count.
         mentions = self._count_mentions(batch, places, biases, own_marginals - d_scores)
         return Result(float(total), d_scores, d_moves, mentions)
 
