@@ -3,9 +3,10 @@
 import os
 import re
 import shutil
+import stat
 import tempfile
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -58,12 +59,17 @@ def has_surrogate(text: str) -> bool:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A hidden place to write a file or folder, moved to `path` only if the block succeeds."""
+    """A hidden place to write a file or folder, moved to `path` only if the block succeeds.
+
+    It takes the permissions of what it replaces.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(prefix=f".{path.name}.", suffix=".partial", dir=path.parent))
     try:
         new = scratch / "new"
         yield new
+        if path.exists() and path.is_dir() == new.is_dir():
+            _copy_modes(path, new)
         if new.is_dir() and path.is_dir():
             os.replace(path, scratch / "old")
         os.replace(new, path)
@@ -71,6 +77,19 @@ def replacing(path: Path) -> Iterator[Path]:
         if (scratch / "old").exists() and not path.exists():
             os.replace(scratch / "old", path)
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _copy_modes(old: Path, new: Path) -> None:
+    """A part that `old` lacks is open to nobody to whom all its files were closed."""
+    allowed = stat.S_IRWXU
+    for file in filter(Path.is_file, old.rglob("*")):
+        allowed |= file.stat().st_mode
+    for part in (*new.rglob("*"), new):
+        earlier = old / part.relative_to(new)
+        if earlier.exists() and earlier.is_dir() == part.is_dir():
+            shutil.copymode(earlier, part)
+        elif part.is_file():
+            part.chmod(part.stat().st_mode & allowed)
 
 
 def paths_among(*things: object) -> list[Path]:
@@ -84,10 +103,39 @@ def paths_among(*things: object) -> list[Path]:
     return found
 
 
-def is_within(path: Path, place: Path) -> bool:
-    """Whether `path` is `place` or lies inside it, under any name or link."""
-    path = path.resolve()
-    return any(each.exists() and each.samefile(place) for each in (path, *path.parents))
+def _reached_from(*paths: Path) -> set[tuple[int, int]]:
+    """The device and inode of every file and folder at or under `paths`, through any link."""
+    reached, pending = set(), list(paths)
+    while pending:
+        path = pending.pop()
+        if os.path.exists(path) and (identity := _identity(path)) not in reached:
+            reached.add(identity)
+            with suppress(NotADirectoryError, PermissionError):
+                pending += path.iterdir()
+    return reached
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def check_apart(output: Path, inputs: Iterable[Path], replaced: Iterable[Path] = ()) -> None:
+    """Refuse an output that is an input or lies in one, or that has one in a part to be `replaced`.
+
+    Whatever an input folder links to is an input too.
+    """
+    place = output.resolve()
+    enclosing = {_identity(path) for path in (place, *place.parents) if path.exists()}
+    lost = _reached_from(*replaced)
+    for source in inputs:
+        read = _reached_from(source)
+        if read & enclosing:
+            cause = f"the output cannot be the input {source}, or lie inside it, even by a link"
+            raise InputError(output, cause)
+        if read & lost:
+            cause = f"this input would be replaced: choose an `output` other than {output}"
+            raise InputError(source, cause)
 
 
 def check_outputs(
@@ -99,11 +147,7 @@ def check_outputs(
     """
     paths, sources = [Path(path) for path in outputs if path], paths_among(*inputs)
     for path in paths:
-        for source in sources:
-            if is_within(path, source):
-                raise InputError(path, f"the output cannot be the input {source}, or lie inside it")
-            if folder and path.exists() and is_within(source, path):
-                raise InputError(path, f"the output would replace the input {source} inside it")
+        check_apart(path, sources, replaced=[path] if folder else [])
         if sum(other.resolve() == path.resolve() for other in paths) > 1:
             raise InputError(path, "two outputs have this name")
         if path.exists() and not (path.is_dir() if folder else path.is_file()):

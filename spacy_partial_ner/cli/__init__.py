@@ -1,5 +1,6 @@
 """The `partial-ner` command: parsing and printing only."""
 
+import io
 import logging
 import shlex
 import signal
@@ -40,10 +41,15 @@ for module in (
 
 
 def _with_argument_files(arguments: list[str]) -> Iterator[str]:
-    """`@FILE` stands for the arguments in FILE, which are quoted and commented as in a shell."""
+    """`@FILE` stands for the arguments in FILE, which are quoted and commented as in a shell.
+
+    A backslash is a character like any other, since Windows' paths are full of them.
+    """
     for argument in arguments:
         if argument.startswith("@") and Path(argument[1:]).is_file():
-            yield from shlex.split(Path(argument[1:]).read_text("utf-8-sig"), comments=True)
+            words = shlex.shlex(Path(argument[1:]).read_text("utf-8-sig"), posix=True)
+            words.whitespace_split, words.escape = True, ""
+            yield from words
         else:
             yield argument
 
@@ -67,6 +73,9 @@ def _option_names() -> set[str]:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # As standard error does already. A Windows code page lacks most characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = _option_names()
     logger = logging.getLogger("spacy_partial_ner")
     logger.setLevel(logging.INFO)

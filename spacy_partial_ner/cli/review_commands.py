@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 from ..data.options import ReadOptions
 from ..reports.review_reports import correction_table, review_tables, suggestion_table
@@ -69,11 +69,17 @@ def correct(
     output: Annotated[Path, Option("--output", "-o", help="The copy; its name gives its format.")],
     read: ReadOptions,
 ) -> None:
-    """Apply review's sentences, once mended, to a copy of their corpus."""
+    """Apply review's sentences, once mended, to a copy of their corpus.
+
+    Exits with 1 if an edit was left out because the corpus has changed since the review.
+    """
     from ..reviewing.corrections import correct as apply
 
-    report([correction_table(apply(corpus, corrections, output, read=read))])
+    result = apply(corpus, corrections, output, read=read)
+    report([correction_table(result)])
     print(f"Wrote {output}.")
+    if result["conflicts"]:
+        raise Exit(1)
 
 
 @app.command()

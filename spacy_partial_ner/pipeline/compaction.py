@@ -10,24 +10,29 @@ from ..ml import compact
 from .pipelines import layers_of
 
 
-def check_compactable(nlp: Language) -> None:
+def obstacle(nlp: Language) -> str | None:
+    """Why the vectors cannot be compacted, if they cannot."""
     if not nlp.vocab.vectors.size:
-        raise ValueError("There are no word vectors to compact. `train` takes them as --vectors.")
+        return "There are no word vectors to compact. `train` takes them as `vectors`."
     if nlp.vocab.vectors.mode == Mode.floret:
-        raise ValueError("These are floret vectors, whose table is compact already")
+        return "These are floret vectors, whose table is compact already"
     if not any(compact.TABLE in node.attrs for _, node in layers_of(nlp)):
-        raise ValueError("Compact vectors need a model of ours, with a character encoder")
+        return "Compact vectors need a model of ours, with a character encoder"
     if others := [name for name, node in layers_of(nlp) if node.name == "static_vectors"]:
-        raise ValueError(f"The vectors cannot be compacted, since '{others[0]}' reads them too")
+        return f"The vectors cannot be compacted, since '{others[0]}' reads them too"
+    return None
+
+
+def check_compactable(nlp: Language) -> None:
+    if cause := obstacle(nlp):
+        raise ValueError(cause)
 
 
 def with_compact_vectors(nlp: Language) -> Language:
-    """A new pipeline. It has none of the vectors' strings either, which take long to load."""
+    """A new pipeline, whose vocab has only the labels and none of the words that `nlp` read."""
     check_compactable(nlp)
-    table, light = (
-        compact.quantise(nlp.vocab.vectors),
-        load_model_from_config(nlp.config, auto_fill=True),
-    )
+    table = compact.quantise(nlp.vocab.vectors)
+    light = load_model_from_config(nlp.config, auto_fill=True)
     light.from_bytes(nlp.to_bytes(exclude=["vocab"]), exclude=["vocab"])
     light.vocab.lookups, light.vocab.vectors.name = nlp.vocab.lookups, None
     for _, node in layers_of(light):

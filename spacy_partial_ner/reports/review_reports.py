@@ -57,7 +57,8 @@ def suggestion_table(result: dict[str, Any]) -> Table:
 
 def correction_table(result: dict[str, Any]) -> Table:
     counts = [f"{result[key]:,}" for key in ("sentences", "changed", "added", "removed")]
-    header = ["Sentences", "Changed", "Mentions added", "Mentions removed"]
+    counts.append(f"{len(result['conflicts']):,}")
+    header = ["Sentences", "Changed", "Mentions added", "Mentions removed", "Conflicts"]
     notes = [f"{count:,} {note}" for note, count in sorted(result["notes"].items()) if count]
     return Table("Corrections", header, [counts], notes)
 

@@ -78,6 +78,7 @@ def _with_tag(row: str, cells: list[str], layout: Layout, tag: str) -> str:
 def _new_tags(old: Record, new: Record, ending: str) -> Iterator[tuple[str, str | None]]:
     """Each word, with its new tag if it needs one."""
     tokens, tags = old.tokens or [], dict[int, str]()
+    single, last = ending[0], ending[1]
 
     def indices(mention: Mention) -> range:
         return range(bisect_left(tokens, (mention.start,)), bisect_left(tokens, (mention.end,)))
@@ -90,7 +91,7 @@ def _new_tags(old: Record, new: Record, ending: str) -> Iterator[tuple[str, str 
         own = indices(mention)
         # In IOB1 a mention starts with I, and would join one that was added just before it.
         if mention not in kept or own.start == added_until:
-            roles = ending[0] if len(own) == 1 else "B" + "I" * (len(own) - 2) + ending[1]
+            roles = single if len(own) == 1 else "B" + "I" * (len(own) - 2) + last
             tags.update((index, f"{role}-{mention.label}") for index, role in zip(own, roles))
         added_until = None if mention in kept else own.stop
     return ((old.text[start:end], tags.get(index)) for index, (start, end) in enumerate(tokens))

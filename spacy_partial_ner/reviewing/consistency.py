@@ -53,6 +53,7 @@ def _unmarked(docs: Iterable[Doc], labels: dict[Name, Counter[str]]) -> Iterator
         lengths[name[0]].add(len(name))
     for doc in docs:
         complete = (annotated_types(doc) or frozenset()) - marked_shares(doc).keys()
+        # A word in a mention becomes 0, which is in no name.
         words = (doc.to_array("ORTH") * (doc.to_array("ENT_IOB") == _OUTSIDE)).tolist()
         for start, word in enumerate(words):
             for name in {tuple(words[start : start + n]) for n in lengths.get(word, ())}:

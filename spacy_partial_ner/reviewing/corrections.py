@@ -14,7 +14,8 @@ from ..data.formats.records import Record
 from ..data.inputs import Source, is_path, records_of
 from ..files import InputError, PathLike, check_outputs
 from .column_copy import is_column_file, retag
-from .editor import CorpusEditor, origin_of
+from .editor import CorpusEditor
+from .locator import Conflict, Locator, origin_of
 
 logger = logging.getLogger("spacy_partial_ner")
 
@@ -29,7 +30,8 @@ def correct(
     """Write a copy of a corpus with the labels that were changed in `review`'s sentences.
 
     Only what the annotator added or removed changes. Other mentions keep their types as the
-    corpus names them, their concept ids, and any mentions nested in them.
+    corpus names them, their concept ids, and any mentions nested in them. A sentence whose record
+    is gone, or whose edited labels have changed since the review, is left as it is.
 
     Args:
         corpus: The corpus that was reviewed: a path, or Docs.
@@ -41,62 +43,99 @@ def correct(
 
     Returns:
         Counts of the corrected `sentences`, those `changed`, the mentions `added` and `removed`,
-        and `notes` on whatever was passed over.
+        a line on each of the `conflicts`, and `notes` on whatever was passed over.
 
     Raises:
-        InputError: A file cannot be read, the output would harm one, or a corrected sentence is
-            not in the corpus. Nothing is written then.
+        InputError: A file cannot be read, the output would harm one, the sentences are another
+            corpus's, or one with no `origin` cannot be placed. Nothing is written then.
     """
     ((name, source),) = named([corpus]).items()
-    exports = named([corrections] if is_path(corrections) else corrections)  # type: ignore[list-item, arg-type]
+    several: Any = [corrections] if is_path(corrections) else corrections
+    exports = named(several)
     read, output = read or ReadOptions(), Path(output)
     is_alike = is_path(source) and Path(source).suffix.lower() == output.suffix.lower()
     keeps_rows = is_alike and is_column_file(Path(source), read)
     if not keeps_rows:
         formats.of_output(output)
     check_outputs([output], source, exports)
-    state, plain = read.state(), ReadOptions()
+    state = read.state()
     records = list(records_of(name, source, replace(read, group_sentences=None), state))
-    types = {label for record in records for label in _types_in(record)}
-    notes, editor = state.notes, CorpusEditor(records, read.rename, types)
-    fixed = []
-    for export in exports.items():
-        own = plain.state()
-        fixed += [record for record in records_of(*export, plain, own) if record.is_annotated]
-        notes.update({f"{note} in the corrections": n for note, n in own.notes.items()})
-    latest = {editor.find(record): record for record in _of_corpus(fixed, name, exports, notes)}
-    counts, new_types = Counter(sentences=len(latest)), set[str]()
-    for position, sentence in latest.items():
-        removed, added = editor.apply(position, sentence)
-        counts.update(changed=int(bool(removed or added)), removed=len(removed), added=len(added))
-        new_types.update(mention.label for mention in added if mention.label not in types)
-    if new_types:
+    notes, types = state.notes, {label for record in records for label in _types_in(record)}
+    reviewed_types = types | {read.rename.get(label, label) for label in types}
+    sentences = _of_corpus(_annotated(exports, notes), name, reviewed_types, notes)
+    editor = CorpusEditor(Locator(records, sentences), read.rename, types)
+    result, added_types = _apply_all(editor, sentences)
+    for conflict in result["conflicts"]:
+        logger.warning(f"Not applied: {conflict}")
+    if new_types := added_types - types:
         logger.warning(
             f"The corrections add {', '.join(sorted(new_types))}, which {name} does not have. "
-            "If that is a type that was renamed, give the same --rename as to review."
+            "If that is a type that was renamed, give the same `rename` as to review."
         )
     if not (keeps_rows and retag(Path(source), records, output, read)):
         notes["files whose tags could not be changed in their rows, written anew"] += keeps_rows
         write_records(records, output, notes)
-    totals = {key: counts[key] for key in ("sentences", "changed", "added", "removed")}
-    return {**totals, "notes": dict(+notes)}
+    return {**result, "notes": dict(+notes)}
+
+
+def _apply_all(editor: CorpusEditor, sentences: list[Record]) -> tuple[dict[str, Any], set[str]]:
+    """The counts and the conflicts, and the types of the mentions that were added."""
+    latest, conflicts = {}, []
+    for sentence in sentences:
+        try:
+            latest[editor.locator.find(sentence)] = sentence
+        except Conflict as conflict:
+            if _is_edited(sentence):
+                conflicts.append(str(conflict))
+    counts = {"sentences": len(latest), "changed": 0, "added": 0, "removed": 0}
+    added_types = set[str]()
+    for position, sentence in latest.items():
+        try:
+            removed, added = editor.apply(position, sentence)
+        except Conflict as conflict:
+            conflicts.append(str(conflict))
+            continue
+        counts["changed"] += bool(removed or added)
+        counts["added"] += len(added)
+        counts["removed"] += len(removed)
+        added_types.update(mention.label for mention in added)
+    editor.finish()
+    return {**counts, "conflicts": conflicts}, added_types
+
+
+def _is_edited(sentence: Record) -> bool:
+    return origin_of(sentence).get("given") != [list(each[:3]) for each in sentence.mentions]
+
+
+def _annotated(exports: Mapping[str, Any], notes: Counter[str]) -> list[Record]:
+    sentences, plain = [], ReadOptions()
+    for name, export in exports.items():
+        state = plain.state()
+        sentences += [each for each in records_of(name, export, plain, state) if each.is_annotated]
+        notes.update({f"{note} in the corrections": n for note, n in state.notes.items()})
+    if not sentences:
+        where = next(filter(is_path, exports.values()), "the corrections")
+        raise InputError(where, "no sentence there has a finished annotation")
+    return sentences
 
 
 def _of_corpus(
-    fixed: list[Record], name: str, exports: Mapping[str, Any], notes: Counter[str]
+    sentences: list[Record], name: str, types: set[str], notes: Counter[str]
 ) -> list[Record]:
-    """Those from the corpus `name`. If all are from one, it is taken to be this one, renamed."""
-    where = next((source for source in exports.values() if is_path(source)), "the corrections")
-    if not fixed:
-        raise InputError(where, "no sentence there has a finished annotation")
-    origins = {str(origin_of(record).get("corpus", "")) for record in fixed} - {""}
-    if len(origins) < 2:
-        return fixed
-    if name not in origins:
-        raise InputError(where, f"the sentences are from {', '.join(sorted(origins))}, not {name}")
-    own = [record for record in fixed if origin_of(record).get("corpus", name) == name]
-    notes["corrected sentences of other corpora passed over"] += len(fixed) - len(own)
-    return own
+    """Those from the corpus `name`, or all, if they are from one that it may be a copy of."""
+    origins = {str(origin_of(sentence).get("corpus", "")) for sentence in sentences} - {""}
+    if name in origins or not origins:
+        own = [each for each in sentences if origin_of(each).get("corpus", name) in (name, "")]
+        notes["corrected sentences of other corpora passed over"] += len(sentences) - len(own)
+        return own
+    reviewed = {label for sentence in sentences for label in sentence.types or ()}
+    if len(origins) > 1 or (reviewed and types and reviewed.isdisjoint(types)):
+        cause = f"the sentences are from {', '.join(sorted(origins))}, not {name}"
+        raise InputError(sentences[0].where, cause)
+    notes[f"sentences reviewed in {min(origins)}, of which {name} is taken as a copy"] += len(
+        sentences
+    )
+    return sentences
 
 
 def _types_in(record: Record) -> set[str]:

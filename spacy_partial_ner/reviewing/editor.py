@@ -1,110 +1,110 @@
-"""Find a corrected sentence in its corpus, and make the annotator's changes there."""
+"""Make an annotator's changes to a corpus, where its labels are still those that were reviewed."""
 
-from bisect import bisect_left, bisect_right
-from collections import Counter
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from itertools import accumulate
 from typing import Any
 
 from ..data.formats.records import Record
-from ..evaluation.sentences import solid_places, squeezed
+from ..evaluation.sentences import solid_places
 from ..files import InputError
 from ..pipeline.scoring import MentionKey
 from ..spans import Mention
-
-
-def origin_of(sentence: Record) -> dict[str, Any]:
-    """What `review` noted of a sentence: its `corpus`, its `position`, and the labels `given`."""
-    origin = sentence.fields.get("origin")
-    return origin if isinstance(origin, dict) else {}
+from .locator import Conflict, Locator, origin_of
 
 
 class CorpusEditor:
-    """Changes records in place. A position counts the corpus's characters other than white space,
-    so it holds however the corpus is tokenised or parted into documents."""
+    """Mentions are compared by their positions in the corpus and their types as reviewed."""
 
-    def __init__(self, records: list[Record], rename: Mapping[str, str], types: Collection[str]):
-        self.records, self.rename = records, rename
-        parts = [squeezed(record.text) for record in records]
-        self.starts = list(accumulate(map(len, parts), initial=0))
-        self.letters = "".join(parts)
-        self._places: dict[int, list[int]] = {}
-        new = {old: rename.get(old, old) for old in types}
-        sources = Counter(new.values())
-        self._old_names = {name: old for old, name in new.items() if sources[name] == 1}
-
-    def find(self, sentence: Record) -> int:
-        """Where `review` found the sentence or, if it is not there now, its only occurrence."""
-        letters, position = squeezed(sentence.text), origin_of(sentence).get("position")
-        if not (isinstance(position, int) and self.letters.startswith(letters, position)):
-            position = self.letters.find(letters)
-            if position >= 0 and self.letters.find(letters, position + 1) >= 0:
-                cause = "is in the corpus more than once, and has no `origin` that says where"
-                raise InputError(sentence.where, f"{sentence.text[:50]!r} {cause}")
-        if position < 0 or not letters or position + len(letters) > self._end_of_record(position):
-            raise InputError(sentence.where, f"{sentence.text[:50]!r} is not in the corpus")
-        return position
+    def __init__(self, locator: Locator, rename: Mapping[str, str], types: Collection[str]):
+        self.locator, self.rename = locator, rename
+        new_names = {old: rename.get(old, old) for old in types}
+        sources = Counter(new_names.values())
+        self._old_names = {new: old for old, new in new_names.items() if sources[new] == 1}
+        # For each record in hand, its mentions by the position at which they start.
+        self._mentions: dict[int, dict[int, list[tuple[MentionKey, Mention]]]] = {}
+        self._changed: set[int] = set()
 
     def apply(self, position: int, sentence: Record) -> tuple[list[Mention], list[Mention]]:
-        """Make the changes to the sentence at `position`; return the mentions removed and added."""
-        index = bisect_right(self.starts, position) - 1
-        record = self.records[index]
-        if index not in self._places:
-            self._places[index] = solid_places(record.text)
-        places, own = self._places[index], solid_places(sentence.text)
-        start = position - self.starts[index]
-        present = {
-            mention: key
-            for mention in record.mentions
-            if places[start] < mention.end and mention.start <= places[start + len(own) - 1]
-            for key in _keys([mention], places, -start, self.rename)
-        }
-        wanted, shown = _keys(sentence.mentions, own), _shown(sentence, own, present.values())
-        unknown = _keys(sentence.unknown, own)
-        # Where the annotator said nothing, as beside a span that was only accepted, labels stay.
-        gone = {k for k in shown - wanted if not _meets(k, unknown) or _meets(k, wanted - shown)}
-        gone |= _keys(sentence.rejected, own)
-        # A label that is in no mention was renamed for `review`, and is told by its place alone.
-        renamed = {key[:2] for key in gone - set(present.values())}
-        removed = [
-            mention
-            for mention, key in present.items()
-            if key not in wanted and (key in gone or key[:2] in renamed)
-        ]
-        added = [
-            Mention(places[start + a], places[start + b - 1] + 1, self._old_names.get(name, name))
-            for a, b, name in sorted(wanted - shown - set(present.values()))
-        ]
+        """Make the changes to the sentence at `position`; return the mentions removed and added.
+
+        Raises:
+            Conflict: A label that the changes touch has changed. None of them is made.
+        """
+        index = self.locator.record_at(position)
+        by_start = self._mentions_of(index)
+        starts = range(position, position + len(solid_places(sentence.text)))
+        present = [pair for start in starts for pair in by_start.get(start, ())]
+        gone, new = _edit(sentence, position, {key for key, _ in present})
+        removed = [mention for key, mention in present if key in gone]
+        for start in {key[0] for key in gone}:
+            by_start[start] = [pair for pair in by_start[start] if pair[0] not in gone]
+        places, offset = self.locator.places(index), self.locator.starts[index]
+        added = []
+        for start, end, label in sorted(new):
+            first, last = places[start - offset], places[end - offset - 1]
+            added.append(Mention(first, last + 1, self._old_names.get(label, label)))
+            by_start[start].append(((start, end, label), added[-1]))
         if removed or added:
-            kept = [mention for mention in record.mentions if mention not in removed]
-            record.mentions = sorted([*kept, *added], key=lambda mention: mention[:2])
+            self._changed.add(index)
         return removed, added
 
-    def _end_of_record(self, position: int) -> int:
-        return self.starts[bisect_right(self.starts, position)]
+    def finish(self) -> None:
+        """Give the changed records their mentions."""
+        for index in self._changed:
+            mentions = (mention for own in self._mentions[index].values() for _, mention in own)
+            self.locator.records[index].mentions = sorted(mentions, key=lambda each: each[:2])
+
+    def _mentions_of(self, index: int) -> dict[int, list[tuple[MentionKey, Mention]]]:
+        if index not in self._mentions:
+            self._mentions[index] = defaultdict(list)
+            for mention in self.locator.records[index].mentions:
+                label = self.rename.get(mention.label, mention.label)
+                place = _place(mention, self.locator.places(index), self.locator.starts[index])
+                self._mentions[index][place[0]].append(((*place, label), mention))
+        return self._mentions[index]
 
 
-def _keys(
-    mentions: Iterable[Any], places: list[int], shift: int = 0, rename: Mapping[str, str] = {}
-) -> set[MentionKey]:
-    keys = (
-        (bisect_left(places, start) + shift, bisect_left(places, end) + shift, label)
-        for start, end, label, *_ in mentions
-    )
-    return {(start, end, rename.get(label, label)) for start, end, label in keys if start < end}
+def _edit(
+    sentence: Record, position: int, present: set[MentionKey]
+) -> tuple[set[MentionKey], set[MentionKey]]:
+    """Which of the `present` mentions to remove, and which others to add."""
+    places = solid_places(sentence.text)
 
+    def keys(mentions: Iterable[Any]) -> set[MentionKey]:
+        found = ((*_place(mention, places, position), mention[2]) for mention in mentions)
+        return {key for key in found if key[0] < key[1]}
 
-def _shown(sentence: Record, places: list[int], present: Iterable[MentionKey]) -> set[MentionKey]:
-    """The labels that the annotator started from."""
+    reviewed = {key for key in present if sentence.types is None or key[2] in sentence.types}
     if "given" not in origin_of(sentence):
-        types = sentence.types
-        inside = (key for key in present if key[0] >= 0 and key[1] <= len(places))
-        return {key for key in inside if types is None or key[2] in types}
-    try:
-        return _keys(origin_of(sentence)["given"], places)
-    except (TypeError, ValueError):
-        raise InputError(sentence.where, "its `origin` is not as review wrote it") from None
+        shown = {key for key in reviewed if key[1] <= position + len(places)}
+    else:
+        try:
+            shown = keys(origin_of(sentence)["given"])
+        except (TypeError, ValueError, LookupError):
+            raise InputError(sentence.where, "its `origin` is not as review wrote it") from None
+    wanted = keys(sentence.mentions)
+    left_out, marked = shown - wanted, wanted - shown
+    # Where the annotator said nothing, as beside a span that was only accepted, labels stay.
+    unanswered = _meeting(left_out, keys(sentence.unknown)) - _meeting(left_out, marked)
+    gone = (left_out - unanswered) | (keys(sentence.rejected) - wanted)
+    new = marked - present
+    # A label that is gone already is no conflict, unless the edit rests on it or it was replaced.
+    missing, unseen = (gone & shown) - present, present - shown - wanted
+    # Of mentions that overlap, `review` shows one.
+    newer = (unseen & reviewed) - _meeting(unseen, shown & present)
+    if _meeting(missing, unseen | new) or _meeting(new, newer):
+        cause = "has other labels than were reviewed. If `review` had `rename`, give it here too."
+        raise Conflict(sentence, cause)
+    return gone & present, new
 
 
-def _meets(key: MentionKey, others: Iterable[MentionKey]) -> bool:
-    return any(key[0] < other[1] and other[0] < key[1] for other in others)
+def _place(mention: Any, places: list[int], position: int) -> tuple[int, int]:
+    """A mention's start and end in the corpus, where its text starts at `position`."""
+    return position + bisect_left(places, mention[0]), position + bisect_left(places, mention[1])
+
+
+def _meeting(keys: Iterable[MentionKey], others: Iterable[MentionKey]) -> set[MentionKey]:
+    """Those of `keys` that overlap one of `others`, which may overlap each other."""
+    covered = {letter for start, end, _ in others for letter in range(start, end)}
+    return {key for key in keys if not covered.isdisjoint(range(key[0], key[1]))}

@@ -34,7 +34,8 @@ def _prodigy(record: Record) -> dict[str, Any]:
         {"text": text[a:b], "start": a, "end": b, "id": i, "ws": text[b : b + 1].isspace()}
         for i, (a, b) in enumerate(tokens)
     ]
-    firsts, lasts = ({token[side]: i for i, token in enumerate(tokens)} for side in (0, 1))
+    firsts = {start: index for index, (start, _) in enumerate(tokens)}
+    lasts = {end: index for index, (_, end) in enumerate(tokens)}
     for span in item["spans"]:
         span.update(token_start=firsts[span["start"]], token_end=lasts[span["end"]])
     return item
@@ -43,18 +44,13 @@ def _prodigy(record: Record) -> dict[str, Any]:
 def _label_studio(record: Record, number: int) -> dict[str, Any]:
     """For the named entity template, whose control is named `label` and whose object `text`."""
     data = as_json(record)
-    regions = [
-        {
-            "id": f"{number}-{index}",
-            "from_name": "label",
-            "to_name": "text",
-            "type": "labels",
-            "value": {key: span[key] for key in ("start", "end", "text")}
-            | {"labels": [span["label"]]}
-            | ({"score": span["confidence"]} if "confidence" in span else {}),
-        }
-        for index, span in enumerate(data.pop("spans"), 1)
-    ]
+    regions = []
+    for index, span in enumerate(data.pop("spans"), 1):
+        value = {key: span[key] for key in ("start", "end", "text")} | {"labels": [span["label"]]}
+        if "confidence" in span:
+            value["score"] = span["confidence"]
+        control = {"from_name": "label", "to_name": "text", "type": "labels"}
+        regions.append({"id": f"{number}-{index}", **control, "value": value})
     meta = data.get("meta", {})
     data = data | {key: meta[key] for key in _COLUMNS if key in meta and key not in data}
     return {"data": data, "predictions": [{"model_version": "partial-ner", "result": regions}]}

@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+import math
 import os
 import shutil
 import site
@@ -18,6 +19,8 @@ logger = logging.getLogger("spacy_partial_ner")
 T = TypeVar("T")
 R = TypeVar("R")
 _REAL_HOME = "PARTIAL_NER_REAL_HOME"
+# Where Python finds `~`, on POSIX and on Windows.
+_HOME_VARIABLES = ("HOME", "USERPROFILE")
 _RETRIES = 3
 
 
@@ -46,11 +49,11 @@ def map_on_ray(
     with _connected(address, n_process) as ray:
         cpus, gpus = (ray.cluster_resources().get(name, 0) for name in ("CPU", "GPU"))
         if gpu_id >= 0 and not gpus:
-            raise ValueError(f"--gpu-id {gpu_id} needs a GPU, and Ray has none; -1 uses the CPU")
+            raise ValueError(f"`gpu_id={gpu_id}` needs a GPU, and Ray has none; -1 uses the CPU")
         if 0 < cpus < n_process:
             logger.warning(f"Ray has {cpus:.0f} CPUs, so it runs that many actors")
             n_process = int(cpus)
-        share = 0 if gpu_id < 0 else 1 / -(-n_process // gpus)
+        share = 0 if gpu_id < 0 else 1 / math.ceil(n_process / gpus)
         settings = {"max_restarts": _RETRIES, "max_task_retries": _RETRIES}
         actor = ray.remote(num_cpus=1, num_gpus=share, **settings)(_Actor)
         # An actor can be restarted only while its argument is held.
@@ -82,7 +85,7 @@ class _Actor:
     def __init__(self, build: Callable[[], Callable]):
         torch.set_num_threads(1)
         if _REAL_HOME in os.environ:
-            os.environ["HOME"] = os.environ[_REAL_HOME]
+            os.environ.update(dict.fromkeys(_HOME_VARIABLES, os.environ[_REAL_HOME]))
         self.build = build
         self.worker: Callable | None = None
 
@@ -100,16 +103,15 @@ class _Actor:
 def _connected(address: str | None, n_process: int) -> Iterator[Any]:
     """Ray, started if it is not running. This is the only place that changes the environment,
     since Ray takes these settings in no other way. It is put back afterwards."""
-    defaults = {"RAY_USAGE_STATS_ENABLED": "0"}
-    if address is None:
-        # Ray's switch for keeping to one machine, which also binds it to loopback on Linux.
-        defaults["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-    with patch.dict(os.environ, {**defaults, **os.environ}), ExitStack() as stack:
+    environment = {"RAY_USAGE_STATS_ENABLED": "0", **os.environ}
+    with patch.dict(os.environ, environment), ExitStack() as stack:
         try:
             import ray
         except ImportError:
-            raise ValueError('--engine ray needs the extra: pip install ".[ray]"') from None
+            raise ValueError('Ray needs the extra: pip install ".[ray]"') from None
         if not ray.is_initialized():
+            if not address:
+                stack.enter_context(_on_loopback())
             stack.callback(ray.shutdown)
             if address:
                 ray.init(address, logging_level=logging.ERROR)
@@ -118,18 +120,23 @@ def _connected(address: str | None, n_process: int) -> Iterator[Any]:
         yield ray
 
 
+@contextmanager
+def _on_loopback() -> Iterator[None]:
+    """Ray's switch for keeping to one machine, which binds it to loopback on every system."""
+    # Its processes read the variable. This one read it on import, and has no public way to reread.
+    with (
+        patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+    ):
+        yield
+
+
 def _start_locally(ray: Any, n_process: int) -> None:
     # Even with usage reporting off, Ray asks the cloud providers' metadata services where it is,
     # unless it finds this file in its home. So its own processes get a home that has one.
-    home = Path(tempfile.mkdtemp(prefix="partial-ner-ray-"))
+    home = tempfile.mkdtemp(prefix="partial-ner-ray-")
     atexit.register(shutil.rmtree, home, ignore_errors=True)
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    Path(home, "ray_bootstrap_config.yaml").write_text("{}")
     variables = {_REAL_HOME: str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
-    with patch.dict(os.environ, variables, HOME=str(home)):
-        ray.init(
-            "local",
-            num_cpus=n_process,
-            include_dashboard=False,
-            logging_level=logging.ERROR,
-            _node_ip_address="127.0.0.1",
-        )
+    with patch.dict(os.environ, variables | dict.fromkeys(_HOME_VARIABLES, home)):
+        ray.init("local", num_cpus=n_process, include_dashboard=False, logging_level=logging.ERROR)

@@ -31,7 +31,7 @@ def map_in_processes(
     workers, idle = [], SimpleQueue[tuple[Any, Any]]()
 
     def call(item: T) -> R:
-        process, connection = worker = idle.get()
+        process, connection = idle.get()
         try:
             connection.send(item)
             return connection.recv()
@@ -40,7 +40,7 @@ def map_in_processes(
             cause = f"A worker died with exit code {process.exitcode}, perhaps for lack of memory"
             raise BrokenExecutor(f"{cause}. Nothing was written.") from None
         finally:
-            idle.put(worker)
+            idle.put((process, connection))
 
     threads, pending = ThreadPoolExecutor(n_process), deque[Future[R]]()
     try:

@@ -1,23 +1,38 @@
 """The folder that a training writes: who may write there, and what, and all or nothing."""
 
+import hashlib
+import logging
 import os
 import shutil
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import srsly
 from filelock import FileLock, Timeout
 from spacy.language import Language
 from spacy.util import load_config
 
-from ..files import InputError, PathLike, check_writable, is_within, paths_among, replacing
+from ..files import (
+    InputError,
+    PathLike,
+    check_apart,
+    check_writable,
+    paths_among,
+    replacing,
+    write_text,
+)
 from ..pipeline.pipelines import layers_of
+from ..pipeline.vocabulary import write_without_text
 
+logger = logging.getLogger("spacy_partial_ner")
 MODEL, CONFIG, DATA = "model-best", "config.cfg", "training-data"
-CHECKPOINT, CACHE, _LOCK = "checkpoint", "teacher-cache", ".partial-ner.lock"
+CHECKPOINT, CACHE = "checkpoint", "teacher-cache"
+_LOCK = ".partial-ner.lock"
+# Of the config and the data, as a run wrote them. Earlier releases left none.
+_CHECKSUMS = ".partial-ner.checksums"
 # In meta.json, where it says that this package wrote the pipeline.
 _MARK = "spacy_partial_ner"
 _held: set[tuple[Path, int]] = set()
@@ -27,7 +42,8 @@ _held: set[tuple[Path, int]] = set()
 def claimed(output: PathLike, *inputs: object) -> Iterator[Path]:
     """Hold `output` for one run, if writing there harms nothing. It can be nested."""
     folder = Path(output)
-    _check_inputs(folder, paths_among(*inputs))
+    replaced = [folder / name for name in (MODEL, CONFIG, DATA, CHECKPOINT, CACHE)]
+    check_apart(folder, paths_among(*inputs), replaced)
     if (holder := (folder.resolve(), threading.get_ident())) in _held:
         yield folder
         return
@@ -58,37 +74,43 @@ def claimed(output: PathLike, *inputs: object) -> Iterator[Path]:
 
 def save_model(nlp: Language, output: PathLike) -> None:
     """Make `nlp` the folder's `model-best`, in place of all that an earlier run left."""
-    with replacing(Path(output, MODEL)) as scratch:
-        write_model(nlp, scratch)
-    if Path(output, DATA).exists():
-        shutil.rmtree(Path(output, DATA))
-    if Path(output, CONFIG).exists() and _is_our_config(Path(output, CONFIG)):
-        Path(output, CONFIG).unlink()
+    folder = Path(output)
+    with replacing(folder / MODEL) as scratch:
+        _write_model(nlp, scratch)
+    _keep_unrecorded(folder)
+    if (folder / DATA).exists():
+        shutil.rmtree(folder / DATA)
+    for name in (CONFIG, _CHECKSUMS):
+        (folder / name).unlink(missing_ok=True)
 
 
 def save_run(nlp: Language, output: Path, config: str, data: Path) -> None:
     """Write the model, its config and its data. No earlier one goes until all three are ready."""
     with ExitStack() as stack:
-        # The config goes in first, since it shows whose the others are.
-        model, folder, file = (
-            stack.enter_context(replacing(output / n)) for n in (MODEL, DATA, CONFIG)
-        )
-        write_model(nlp, model)
-        shutil.copytree(data, folder)
-        file.write_text(config, "utf-8")
+        # They go in from last to first: the config shows whose the others are.
+        new_model = stack.enter_context(replacing(output / MODEL))
+        new_data = stack.enter_context(replacing(output / DATA))
+        new_config = stack.enter_context(replacing(output / CONFIG))
+        _write_model(nlp, new_model)
+        shutil.copytree(data, new_data)
+        new_config.write_text(config, "utf-8")
+        _keep_unrecorded(output)
+        # The earlier files are recorded too, since a run that is killed now leaves some of each.
+        checksums = _checksums(output / CONFIG, output / DATA) | _checksums(new_config, new_data)
+        write_text(output / _CHECKSUMS, "\n".join(checksums.values()))
 
 
 def update_model(nlp: Language, output: Path) -> None:
     """Replace a `model-best` that this run wrote. Its vocab, which can be large, is kept."""
     with replacing(output / MODEL) as scratch:
-        write_model(nlp, scratch, exclude=["vocab"])
+        _write_model(nlp, scratch, exclude=("vocab",))
         shutil.copytree(output / MODEL / "vocab", scratch / "vocab", copy_function=_link)
 
 
-def write_model(nlp: Language, path: Path, **settings: Any) -> None:
+def _write_model(nlp: Language, path: Path, exclude: tuple[str, ...] = ()) -> None:
     forget_paths(nlp)
     nlp.meta[_MARK] = True
-    nlp.to_disk(path, **settings)
+    write_without_text(nlp, path, exclude=exclude)
 
 
 def forget_paths(nlp: Language) -> None:
@@ -106,13 +128,8 @@ def _shorten(section: dict) -> None:
     for key, value in section.items():
         if isinstance(value, dict):
             _shorten(value)
-        elif (
-            isinstance(value, str)
-            and os.path.isabs(value)
-            and len(value) > 1
-            and os.path.exists(value)
-        ):
-            section[key] = Path(value).name
+        elif isinstance(value, str) and os.path.isabs(value) and os.path.exists(value):
+            section[key] = Path(value).name or value
 
 
 def _link(source: str, target: str) -> None:
@@ -122,22 +139,10 @@ def _link(source: str, target: str) -> None:
         shutil.copyfile(source, target)
 
 
-def _check_inputs(folder: Path, inputs: list[Path]) -> None:
-    ours = [folder / name for name in (MODEL, CONFIG, DATA, CHECKPOINT, CACHE)]
-    for source in inputs:
-        if is_within(folder, source):
-            raise InputError(folder, f"the output cannot be the input {source}, or lie inside it")
-        for path in filter(Path.exists, ours):
-            if is_within(source, path):
-                raise InputError(
-                    source, f"this input would be replaced: choose an --output other than {folder}"
-                )
-
-
 def _check_contents(folder: Path) -> None:
     """Whatever has a name that a run writes must have been written by one."""
     if (folder / "meta.json").exists():
-        raise InputError(folder, "this is a pipeline's own folder: choose another --output")
+        raise InputError(folder, "this is a pipeline's own folder: choose another `output`")
     is_run = _is_our_config(folder / CONFIG)
     verdicts = {
         CONFIG: lambda path: is_run,
@@ -149,7 +154,40 @@ def _check_contents(folder: Path) -> None:
     for name, is_ours in verdicts.items():
         if os.path.lexists(folder / name) and not is_ours(folder / name):
             cause = "this would be replaced, and partial-ner did not write it, or not all of it"
-            raise InputError(folder / name, f"{cause}. Move it, or choose another --output.")
+            raise InputError(folder / name, f"{cause}. Move it, or choose another `output`.")
+    if (folder / _CHECKSUMS).exists() and (unrecorded := _unrecorded(folder)):
+        cause = "this would be replaced, and it was edited or added since the last run"
+        raise InputError(unrecorded[0], f"{cause}. Move it, or choose another `output`.")
+
+
+def _checksums(config: Path, data: Path) -> dict[Path, str]:
+    """For each file, a line with its checksum and its place among the data."""
+    places = {file: file.relative_to(data).as_posix() for file in data.rglob("*")}
+    lines = {}
+    for file, place in {config: CONFIG, **places}.items():
+        if file.is_file() and file.name != ".DS_Store":
+            with file.open("rb") as content:
+                lines[file] = f"{hashlib.file_digest(content, 'sha256').hexdigest()} {place!a}"
+    return lines
+
+
+def _unrecorded(folder: Path) -> list[Path]:
+    """The config and the files of data that no run is known to have written as they are now."""
+    record = folder / _CHECKSUMS
+    recorded = record.read_text("utf-8").splitlines() if record.exists() else []
+    found = _checksums(folder / CONFIG, folder / DATA)
+    return [file for file, line in found.items() if line not in recorded]
+
+
+def _keep_unrecorded(folder: Path) -> None:
+    """Copy what may be the user's own: an earlier release's files, or ones changed mid-run."""
+    if files := _unrecorded(folder):
+        kept = Path(tempfile.mkdtemp(prefix="earlier-", dir=folder))
+        for file in files:
+            copy = kept / file.relative_to(folder)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(file, copy)
+        logger.warning(f"The earlier config or data may hold your changes, so {kept} has a copy")
 
 
 def _is_our_config(path: Path) -> bool:
@@ -167,9 +205,7 @@ def _is_our_model(path: Path, is_run: bool) -> bool:
         # A damaged model may be trained again.
         return path.is_dir() and (is_run or not any(path.iterdir()))
     parts = {"config.cfg", "meta.json", "tokenizer", "vocab", *meta.get("components", ())}
-    strays = [
-        each for each in path.iterdir() if each.name not in parts and each.name != ".DS_Store"
-    ]
+    strays = set(os.listdir(path)) - parts - {".DS_Store"}
     return (is_run or _MARK in meta) and not strays
 
 

@@ -1,6 +1,8 @@
 import csv
 import multiprocessing
+import ntpath
 import os
+import posixpath
 import random
 import signal
 import sys
@@ -249,6 +251,25 @@ def test_a_run_killed_at_any_moment_leaves_input_and_earlier_output_whole(comman
         process.join()
         assert (source.read_bytes(), output.read_bytes()) == before
     assert len(read_docs(output)) == 600
+
+
+def test_local_ray_keeps_to_this_machine_though_it_was_imported_first(monkeypatch):
+    ray, seen = pytest.importorskip("ray"), {}
+
+    def init(*_, **settings):
+        seen["address"] = ray.util.get_node_ip_address()
+        seen["variable"] = os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"]
+        # Ray asks the cloud providers where it is unless it finds this file.
+        files = [system.expanduser("~/ray_bootstrap_config.yaml") for system in (ntpath, posixpath)]
+        seen["asks"] = not all(map(os.path.exists, files))
+
+    monkeypatch.setattr(ray, "init", init)
+    monkeypatch.setattr("ray._private.ray_constants.ENABLE_RAY_CLUSTER", True)
+    monkeypatch.setattr("ray._private.services.node_ip_address_from_perspective", lambda _: "LAN")
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "1")
+    with ray_cluster._connected(None, 1):
+        assert seen == {"address": "127.0.0.1", "variable": "0", "asks": False}
+    assert ray.util.get_node_ip_address() == "LAN"
 
 
 def test_ray_equals_the_local_engine_when_a_worker_is_killed(model, tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """No run costs a user their files or a finished model, and a stopped one goes on."""
 
+import os
 import random
 import shutil
 import signal
@@ -19,7 +20,7 @@ from spacy_partial_ner import api
 from spacy_partial_ner.training.output import claimed
 
 GENES, SHORT = SAMPLE / "gene", [*TINY_FLAGS, "--training.max_steps=2"]
-RUN = ["config.cfg", "model-best", "training-data"]
+RUN = [".partial-ner.checksums", "config.cfg", "model-best", "training-data"]
 
 
 def listing(folder):
@@ -87,11 +88,54 @@ def test_training_again_replaces_a_run_of_this_release_or_the_first(model, cli, 
     )
     config.to_disk(old / "config.cfg", interpolate=False)
     for folder in (new, old):
+        before = set(contents(folder / "training-data").values())
+        before.add((folder / "config.cfg").read_bytes())
         (folder / "notes.txt").write_text("mine")
         assert cli("train", GENES, "-o", folder, *SHORT)[0] == 0
+        if folder is old:
+            # Nothing shows whether its files were edited, so they are kept.
+            (kept,) = folder.glob("earlier-*")
+            assert set(contents(kept).values()) == before
+            shutil.rmtree(kept)
         assert listing(folder) == sorted([*RUN, "notes.txt"])
         assert listing(folder / "training-data/train") == ["gene.spacy"]
         assert spacy.load(folder / "model-best").get_pipe("unified_ner").labels == ("Gene",)
+
+
+@pytest.mark.parametrize("command", ["train", "compact"])
+@pytest.mark.parametrize(
+    "name", ["config.cfg", "training-data/train/mine.spacy", "training-data/dev/gene.spacy"]
+)
+def test_a_file_that_was_edited_or_added_is_not_replaced(name, command, model, cli, tmp_path):
+    run = shutil.copytree(model.parent, tmp_path / "run")
+    with (run / name).open("ab") as file:
+        file.write(b"\n# mine\n")
+    before = contents(run)
+    arguments = [GENES, *SHORT] if command == "train" else [model]
+    code, _, errors = cli(command, *arguments, "-o", run)
+    assert code == 1 and f"{run / name}: " in errors and "Move it" in errors
+    assert contents(run) == before
+    (run / name).unlink()
+    assert cli(command, *arguments, "-o", run)[0] == 0 and not list(run.glob("earlier-*"))
+
+
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_an_input_folder_that_links_into_the_run_is_refused(link, model, cli, tmp_path):
+    run = shutil.copytree(model.parent, tmp_path / "run")
+    (tmp_path / "corpus").mkdir()
+    link(run / "training-data/train/gene.spacy", tmp_path / "corpus/gene.spacy")
+    before = contents(run)
+    code, _, errors = cli("train", tmp_path / "corpus", "-o", run, *SHORT)
+    assert code == 1 and "would be replaced" in errors and contents(run) == before
+
+
+def test_a_private_run_stays_private(model, cli, tmp_path):
+    run = shutil.copytree(model.parent, tmp_path / "run")
+    for path in run.rglob("*"):
+        path.chmod(0o700 if path.is_dir() else 0o600)
+    assert cli("train", shutil.copytree(GENES, tmp_path / "new"), "-o", run, *SHORT)[0] == 0
+    assert (run / "training-data/train/new.spacy").exists()
+    assert not [path for path in run.rglob("*") if path.stat().st_mode & 0o077]
 
 
 def test_a_second_run_on_one_output_is_refused(tmp_path):
@@ -195,7 +239,7 @@ def test_a_kill_at_any_moment_leaves_inputs_and_the_earlier_output_whole(command
             weights.add(nlp.get_pipe("unified_ner").model.predict([nlp.make_doc("a")])[0].tobytes())
             print(file=process.stdin, flush=True)
     assert process.returncode == 0 and len(weights) == 1
-    assert not [name for name in listing(output) if name.startswith(".")]
+    assert not [name for name in listing(output) if name.startswith(".") and name not in RUN]
 
 
 def test_a_first_run_that_is_killed_leaves_its_best_model_so_far(tmp_path):

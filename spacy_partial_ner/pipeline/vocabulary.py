@@ -1,0 +1,80 @@
+"""Save a pipeline without the words that it has read, all of which spaCy keeps in its vocab."""
+
+import copy
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import srsly
+from spacy.language import Language
+from spacy.strings import StringStore
+from spacy.util import registry
+
+# Weights hold no strings, and tables are looked up by a word's hash with no need of the word.
+_NEED_NO_STRINGS = {"model", "vectors", "key2row", "lookups.bin", "strings.json"}
+
+
+def write_without_text(nlp: Language, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
+    """`nlp.to_disk`, with only the strings that are needed, in it and in the pipelines inside it.
+
+    Tokenizers, rulers and lemmatizers add their own strings again when they are loaded.
+    """
+    type(nlp).to_disk(nlp, path, exclude=exclude)
+    files = [file for file in Path(path).rglob("*") if file.is_file()]
+    parts = [file for file in files if file.name not in _NEED_NO_STRINGS]
+    # Every vocab has such a file, and so has an entity linker's knowledge base.
+    for file in (file for file in files if file.name == "strings.json"):
+        if file.parent.name in ("vocab", "kb"):
+            needed = _referred_to(srsly.read_json(file), parts) + _labels(file.parent.parent)
+            if file.parent == Path(path, "vocab"):
+                needed += _words_with_vectors(nlp)
+            StringStore(needed).to_disk(file)
+
+
+def _referred_to(strings: list[str], files: list[Path]) -> list[str]:
+    """The strings whose hashes are in the files, as those of a lemmatizer's edit trees are."""
+    store = StringStore()
+    hashes = np.array([store[string] for string in strings], dtype=np.uint64)
+    found: set[int] = set()
+    order = hashes.argsort()
+    for file in files if strings else ():
+        content = file.read_bytes() + bytes(8)
+        # A hash has eight bytes, which may start anywhere and run either way.
+        for offset, kind in product(range(8), ("<u8", ">u8")):
+            numbers = np.frombuffer(content, kind, (len(content) - offset) // 8, offset)
+            nearest = order[hashes.searchsorted(numbers, sorter=order) % len(order)]
+            found.update(nearest[hashes[nearest] == numbers].tolist())
+    return [strings[index] for index in found]
+
+
+def _labels(pipeline: Path) -> list[str]:
+    meta = pipeline / "meta.json"
+    by_component = srsly.read_json(meta).get("labels", {}) if meta.exists() else {}
+    return [str(label) for labels in by_component.values() for label in labels]
+
+
+def _words_with_vectors(nlp: Language) -> list[str]:
+    """Models find a vector by its hash, but a stock pipeline's users may ask for similar words.
+
+    It is all of a table's words or none, since those of a part would be the ones that were read.
+    """
+    is_ours = all(type(pipe).__module__.startswith(__package__) for _, pipe in nlp.components)
+    keys, strings = getattr(nlp.vocab.vectors, "key2row", ()), nlp.vocab.strings
+    if is_ours or not all(key in strings for key in keys):
+        return []
+    return [strings[key] for key in keys]
+
+
+def _saving_no_text(nlp: Language) -> Language:
+    # The training goes on with `nlp`, and needs all its strings.
+    twin = copy.copy(nlp)
+    twin.to_disk = partial(write_without_text, twin)  # type: ignore[method-assign]
+    return twin
+
+
+@registry.callbacks("spacy_partial_ner.WithoutText.v1")
+def create_callback() -> Callable[[Language], Language]:
+    """For `[training.before_to_disk]`."""
+    return _saving_no_text
