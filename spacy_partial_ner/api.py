@@ -13,14 +13,14 @@ from .reports import review_reports, tables
 from .reports.inspection import inspection_tables
 from .reports.notebook import showing
 from .reviewing import corrections, label_review, suggestions
+from .sources.protocol import Opinion, teacher_kinds
+from .sources.teacher import Teacher
 from .spans import Mention
 from .tagging.local import tag
 from .tagging.ray_engine import tag_with_ray
 from .teaching import distillation, extension
 from .teaching.merger import merge
-from .teaching.opinions import Opinion, teacher_kinds
 from .teaching.tables import extension_tables, student_tables
-from .teaching.teachers import Teacher
 from .training import trainer
 from .training.compaction import compact
 from .training.options import TrainOptions

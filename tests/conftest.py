@@ -32,7 +32,9 @@ def trained(tmp_path_factory):
             output = tmp_path_factory.mktemp("-".join(parts))
             corpora = [SAMPLE / part / "train.tsv" for part in parts]
             options = TrainOptions(preset="fast", overrides=TINY_OVERRIDES)
-            train(corpora, output, dev=corpora, options=options)
+            train(
+                corpora, output, dev=[SAMPLE / part / "dev.tsv" for part in parts], options=options
+            )
             models[parts] = output / "model-best"
         return models[parts]
 

@@ -18,9 +18,9 @@ from spacy.tokens import Doc, Span
 from spacy_partial_ner import declare
 from spacy_partial_ner.annotation import offsets_without_spaces
 from spacy_partial_ner.data.corpora import Corpus, read_annotated
-from spacy_partial_ner.evaluation.likelihood import likely_spans
 from spacy_partial_ner.evaluation.scores import evaluate, untagged
 from spacy_partial_ner.evaluation.sentences import Sentences
+from spacy_partial_ner.pipeline.likelihood import likely_spans
 from spacy_partial_ner.pipeline.pipelines import Decoding, load_pipeline
 from spacy_partial_ner.pipeline.tokenizer import training_tokenizer
 from spacy_partial_ner.reviewing.doubts import labels_of

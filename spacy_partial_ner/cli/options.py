@@ -15,6 +15,13 @@ Corpora = Annotated[
     list[Path], Argument(metavar="CORPUS...", help="Files or folders, in any format.")
 ]
 Model = Annotated[str, Argument(help="A pipeline's folder or package name.")]
+Source = Annotated[
+    str,
+    Argument(
+        metavar="MODEL",
+        help="A pipeline, names:[TYPE=]FILE, patterns:FILE, hf:NAME, or a file of predictions.",
+    ),
+]
 Lang = Annotated[str, Option(help="The language, for its tokenizer.")]
 GpuId = Annotated[int, Option(help="The GPU to use, or -1 for the CPU.")]
 JsonFile = Annotated[Path | None, Option("--json", help="Also write the results as JSON.")]

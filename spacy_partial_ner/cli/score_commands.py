@@ -9,7 +9,7 @@ from ..data.options import ReadOptions
 from ..files import check_outputs
 from ..reports.tables import comparison_report_tables, score_tables
 from .decoding_options import decoding_options
-from .options import Corpora, HtmlFile, JsonFile, Model, Restrict, grouped, report
+from .options import Corpora, HtmlFile, JsonFile, Lang, Restrict, Source, grouped, report
 from .read_options import read_options
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ app = Typer()
 @app.command()
 @grouped(read=read_options, decoding=decoding_options)
 def evaluate(
-    model: Model,
+    model: Source,
     corpora: Corpora,
     read: ReadOptions,
     decoding: "Decoding",
@@ -38,15 +38,16 @@ def evaluate(
         Path | None, Option(help="Plot precision against recall, and calibration (.png, .svg).")
     ] = None,
     restrict: Restrict = False,
+    lang: Lang = "en",
 ) -> None:
     """Score a pipeline, on each corpus's declared types only, and show its errors."""
     from ..evaluation import scores as scoring
     from ..evaluation.seen import training_data
-    from ..pipeline.pipelines import saved_path
     from ..reports.listings import write_errors
     from ..reports.pages import write_error_page
+    from ..sources.kinds import files_of
 
-    inputs = corpora, trained_on, saved_path(model), training_data(model)
+    inputs = corpora, trained_on, files_of(model), training_data(model)
     check_outputs([json, errors, html, plot], *inputs)
     if plot:
         # matplotlib takes a second to import, which only a plot need pay.
@@ -62,6 +63,7 @@ def evaluate(
         decoding=decoding,
         errors=bool(errors or html or trained_on),
         trained_on=trained_on,
+        lang=lang,
     )
     report(score_tables(scores), {key: scores[key] for key in scores if key != "errors"}, json)
     if "calibration" in scores:
@@ -77,21 +79,26 @@ def evaluate(
 @app.command()
 @grouped(read=read_options, decoding=decoding_options)
 def compare(
-    models: Annotated[list[str], Argument(metavar="MODEL MODEL...", help="Any NER pipelines.")],
+    models: Annotated[
+        list[str], Argument(metavar="MODEL MODEL...", help="Pipelines or other sources.")
+    ],
     on: Annotated[list[Path], Option(metavar="CORPUS...", help="The corpora to score on.")],
     read: ReadOptions,
     decoding: "Decoding",
     json: JsonFile = None,
     html: HtmlFile = None,
     restrict: Restrict = False,
+    lang: Lang = "en",
 ) -> None:
     """Compare pipelines, with significance tests and the sentences in dispute."""
     from ..evaluation import comparison
-    from ..pipeline.pipelines import saved_path
     from ..reports.pages import write_comparison_page
+    from ..sources.kinds import files_of
 
-    check_outputs([json, html], on, *map(saved_path, models))
-    found = comparison.compare(models, on, read=read, restrict=restrict, decoding=decoding)
+    check_outputs([json, html], on, *map(files_of, models))
+    found = comparison.compare(
+        models, on, read=read, restrict=restrict, decoding=decoding, lang=lang
+    )
     report(comparison_report_tables(found), found, json)
     if html:
         write_comparison_page(found, html)

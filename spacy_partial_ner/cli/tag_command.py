@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option, Typer
 
 from ..data.options import ReadOptions
 from .decoding_options import decoding_options
-from .options import Model, grouped
+from .options import Lang, Source, grouped
 from .read_options import Encoding, Format, GroupSentences, IdField, TextField
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class Engine(StrEnum):
 @app.command()
 @grouped(decoding=decoding_options)
 def tag(
-    model: Model,
+    model: Source,
     source: Annotated[
         Path,
         Argument(metavar="INPUT", help="Text (a document a line), a table of texts, or a corpus."),
@@ -49,6 +49,7 @@ def tag(
     text_field: TextField = None,
     id_field: IdField = None,
     group_sentences: GroupSentences = None,
+    lang: Lang = "en",
 ) -> None:
     """Tag a collection of any size. Exits with 1 if a bad record had to be skipped."""
     if address and engine is not Engine.ray:
@@ -71,10 +72,11 @@ def tag(
             address=address,
             read=read,
             decoding=decoding,
+            lang=lang,
         )
     else:
         summary = local.tag(
-            model, source, output, n_process=n_process, read=read, decoding=decoding
+            model, source, output, n_process=n_process, read=read, decoding=decoding, lang=lang
         )
     print(f"{output}: {summary.records:,} records, {summary.entities:,} entities")
     for note, count in {**summary.notes, "bad records skipped": summary.rejected}.items():

@@ -7,8 +7,8 @@ from typer import Argument, Context, Option, Typer
 
 from ..data.options import ReadOptions
 from ..training.options import TrainOptions
-from .options import Model, grouped, names, report
-from .read_options import read_options
+from .options import Lang, Model, grouped, names, report
+from .read_options import Encoding, read_options
 from .train_commands import (
     TAKES_OVERRIDES,
     Dev,
@@ -25,7 +25,7 @@ app = Typer()
 @app.command()
 def merge(
     models: Annotated[
-        list[str], Argument(metavar="MODEL...", help="Pipelines' folders or package names.")
+        list[str], Argument(metavar="MODEL...", help="Pipelines, or sources such as names:FILE.")
     ],
     output: Output,
     rename: Annotated[
@@ -36,12 +36,21 @@ def merge(
         list[str] | None,
         Option(metavar="MODEL=A,B", help="Keep only these of a model's types; repeatable."),
     ] = None,
+    encoding: Encoding = "utf-8",
+    lang: Lang = "en",
 ) -> None:
     """Join pipelines into one that finds what each found, with no text and no training."""
     chosen = read_options(types=types, rename=rename)
     from ..teaching import merger, tables
 
-    merged = merger.merge(models, output, rename=chosen.rename, types=chosen.types)
+    merged = merger.merge(
+        models,
+        output,
+        rename=chosen.rename,
+        types=chosen.types,
+        read=ReadOptions(encoding=encoding),
+        lang=lang,
+    )
     print(f"Saved {output / 'model-best'}.")
     report(tables.member_tables(merged))
 
@@ -56,7 +65,7 @@ def distill(
     options: TrainOptions,
     teacher: Annotated[
         list[str] | None,
-        Option(help="A pipeline, a Hugging Face model, or a file of predictions; repeatable."),
+        Option(help="A pipeline, names:FILE, patterns:FILE, hf:NAME or predictions; repeatable."),
     ] = None,
     gold: Annotated[
         list[Path] | None, Option(metavar="CORPUS", help="Gold data to mix in.")
@@ -76,13 +85,14 @@ def distill(
     stray, options = take_overrides(context.args, options)
     if stray:
         raise ValueError(f"Unexpected argument {stray[0]!r}")
-    from ..teaching import distillation, names, tables
-    from ..teaching.teachers import as_teachers
-    from ..training.weak import RULES
+    from ..sources.teacher import as_teachers
+    from ..teaching import distillation, tables
+    from ..teaching.teacher_settings import share_out
+    from ..training.labels import RULES
 
     typed = teacher or []
-    corpora = gold or (), dev or (), {RULES: ()} if options.names or options.patterns else ()
-    teachers, read = names.share_out(as_teachers("--teacher", typed), typed, read, *corpora)
+    corpora = gold or (), dev or (), {RULES: ()} if options.has_rules else ()
+    teachers, read = share_out(as_teachers("--teacher", typed), typed, read, *corpora)
     where: dict[str, Any] = {"engine": engine, "n_process": n_process, "address": address}
     scores = distillation.distill(
         teachers,

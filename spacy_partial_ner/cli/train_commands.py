@@ -82,6 +82,8 @@ def train_options(
         bool, Option("--compact-vectors", help="Save the word vectors at a tenth of their size.")
     ] = False,
 ) -> TrainOptions:
+    from ..sources.rule_source import name_list
+
     return TrainOptions(
         preset=preset,
         vectors=vectors,
@@ -96,7 +98,7 @@ def train_options(
         tune_thresholds=tune_thresholds,
         context=use_context,
         subtypes={parent: names(kinds) for parent, kinds in pairs("--subtypes", subtypes).items()},
-        names=list(map(_name_list, name_lists or ())),
+        names=list(map(name_list, name_lists or ())),
         patterns=patterns or (),
         resume=resume,
         compact_vectors=compact_vectors,
@@ -140,6 +142,11 @@ def compact(model: Model, output: Output) -> None:
 def finish(scores: dict[str, Any], output: Path) -> None:
     from ..reports.tables import score_tables
 
+    if scores["ents_f"] is None:
+        print(
+            f"\nSaved {output / 'model-best'}. It has no scores, since nothing could be held out."
+        )
+        return
     print(f"\nSaved {output / 'model-best'}. Its scores on the dev data:")
     report(score_tables(scores))
 
@@ -162,8 +169,3 @@ def take_overrides(arguments: list[str], options: TrainOptions) -> tuple[list[st
     from spacy.cli._util import parse_config_overrides
 
     return rest, replace(options, overrides=parse_config_overrides(overrides, env_var=None))
-
-
-def _name_list(value: str) -> Path | tuple[str, Path]:
-    label, has_type, path = value.partition("=")
-    return (label.strip(), Path(path)) if has_type and not Path(value).exists() else Path(value)

@@ -4,13 +4,18 @@ import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import permutations
 from typing import Any
 
-from .profiles import MAX_EXAMPLES, Profile
+from spacy.language import Language
+
+from .corpus import Corpus
+from .profiles import MAX_EXAMPLES, Profile, profiles_of
 
 # Complete corpora leave some repeats unmarked too, since a name can have other senses.
 _COMPLETE_SHARE, _MIN_REPEATED = 0.65, 20
+_SAMPLE_TOKENS = 300_000
 # Of one type's strings, another corpus marks over half if it has that type and a few in a hundred
 # if it has not. A lesser subtype agrees less, since its corpus also marks words such as `promoter`.
 _MIN_AGREEMENT, _MIN_SUBTYPE_AGREEMENT = 1 / 3, 0.1
@@ -36,12 +41,19 @@ def marked_share(profile: Profile) -> float | None:
 def incompleteness(profile: Profile) -> dict[str, Any] | None:
     """The evidence that a corpus marks only some of its mentions, unless that is declared."""
     share = marked_share(profile)
-    looks_so = share is not None and (share < _COMPLETE_SHARE or profile.is_called_incomplete)
+    looks_so = share is not None and share < _COMPLETE_SHARE
     if not looks_so or profile.is_declared_incomplete:
         return None
     names = sorted(profile.unmarked, key=lambda n: -min(profile.marked[n], profile.unmarked[n]))
     option = shlex.join(["--incomplete", profile.corpus.name])
     return {"share": share, "examples": names[:MAX_EXAMPLES], "option": option}
+
+
+def looks_incomplete(corpus: Corpus, nlp: Language) -> dict[str, Any] | None:
+    """`incompleteness`, on a sample of a large corpus."""
+    step = sum(corpus.lengths()) // _SAMPLE_TOKENS + 1
+    (profile,) = profiles_of([replace(corpus, docs=corpus.docs[::step])], nlp)
+    return incompleteness(profile)
 
 
 def similar_types(types: list[str]) -> list[list[str]]:

@@ -1,44 +1,31 @@
 """Read the corpora of a run, check its options against them, and convert one."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..files import InputError, PathLike, check_outputs
-from .corpus import Corpus, Tokenising, blank, load_corpus
+from .corpus import Corpus, Tokenising, blank, load_corpus  # noqa: F401
 from .formats import of_output, write_records
+from .formats.records import Record
 from .inputs import (
     Corpora,
     Source,
     check_keys,
-    corpus_names,
+    corpus_names,  # noqa: F401
     is_path,
     named,
-    read_texts,
-    setting_for,
 )
 from .label_map import composed
 from .options import ReadOptions
+from .stored import Shelf, StoredDocs
 
 if TYPE_CHECKING:
     from spacy.language import Language
 
-__all__ = [
-    "Corpora",
-    "Corpus",
-    "ReadOptions",
-    "blank",
-    "check_keys",
-    "check_matches",
-    "convert",
-    "corpus_names",
-    "named",
-    "read_annotated",
-    "read_corpora",
-    "read_texts",
-    "setting_for",
-]
 logger = logging.getLogger("spacy_partial_ner")
 
 
@@ -71,10 +58,10 @@ def convert(
     ((own_name, source),) = named([source]).items()
     name = name or own_name
     for option in ("types", "incomplete"):
-        check_keys(f"--{option}", getattr(options, option), {name: source})
+        check_keys(f"`{option}`", getattr(options, option), {name: source})
     corpus = load_corpus(name, source, Tokenising(lang), options, is_alone=True)
     check_matches(options, [corpus])
-    write_records(corpus.docs.records(), Path(dest), corpus.notes, name, are_fitted=True)  # type: ignore[attr-defined]
+    write_records(records_in(corpus), Path(dest), corpus.notes, name, are_fitted=True)
     return corpus
 
 
@@ -113,25 +100,40 @@ def read_annotated(
     for source, corpus in zip(sources.values(), corpora):
         logger.info(corpus.summary())
         if not corpus.types:
-            cause = "no mentions were found; if that is right, declare its --types"
+            cause = "no mentions were found; if that is right, declare its `types`"
             if corpus.source_types:
-                cause = f"--types keeps none of its types: {', '.join(sorted(corpus.source_types))}"
+                cause = f"`types` keeps none of its types: {', '.join(sorted(corpus.source_types))}"
             raise InputError(source if is_path(source) else corpus.name, cause)
     return corpora
+
+
+def records_in(corpus: Corpus) -> Iterator[Record]:
+    """A corpus's documents as records, with no Doc made where they are stored as such."""
+    from .documents import to_record
+
+    docs = corpus.docs
+    return docs.records() if isinstance(docs, StoredDocs) else map(to_record, docs)
+
+
+def with_records(corpus: Corpus, records: Iterable[Record]) -> Corpus:
+    """A corpus that was read, with `records`, which were made from its own, in their place."""
+    assert isinstance(corpus.docs, StoredDocs)
+    shelf = Shelf(records)
+    return replace(corpus, docs=replace(corpus.docs, shelf=shelf, indices=range(len(shelf))))
 
 
 def check_matches(
     read: ReadOptions | None, corpora: Iterable[Corpus], other_types: Iterable[str] = ()
 ) -> None:
-    """Warn of each name in `--rename` or `--types` that nothing in a whole run has.
+    """Refuse a name in `rename` or `types` that must be a mistake.
+
+    A type that nothing has may be declared, and one that has its new name already may be renamed,
+    so that one set of options serves several corpora.
 
     Args:
         read: The run's options.
         corpora: All that were read with them, dev data included.
         other_types: The types, before renaming, of whatever else they apply to, such as teachers.
-
-    Raises:
-        ValueError: `--types` has a name that differs from a dropped type only by letter case.
     """
     read = read or ReadOptions()
     found = {*other_types, *(label for corpus in corpora for label in corpus.source_types)}
@@ -139,11 +141,20 @@ def check_matches(
     renamed = {rename.get(label, label) for label in found}
     lists = read.types.values() if isinstance(read.types, Mapping) else [read.types or ()]
     wanted = {composed(label) for types in lists for label in types}
-    for option, names, known in (("--rename", set(rename), found), ("--types", wanted, renamed)):
-        for name in sorted(names - known) if known else ():
-            message = f"{option} {name} matches no type. The types are {', '.join(sorted(known))}."
-            near = [other for other in known - names if other.casefold() == name.casefold()]
-            message += f" Letter case matters: did you mean {min(near)}?" if near else ""
-            if near and option == "--types":
-                raise ValueError(message)
-            logger.warning(message)
+    for old in sorted(rename.keys() - found) if found else ():
+        _check_spelling("rename", old, found, rename.keys(), is_harmless=rename[old] in renamed)
+    for name in sorted(wanted - renamed) if found else ():
+        _check_spelling("types", name, renamed, wanted, is_harmless=bool(wanted & renamed))
+
+
+def _check_spelling(
+    option: str, name: str, known: set[str], named: Iterable[str], is_harmless: bool
+) -> None:
+    unnamed = {other.casefold(): other for other in known.difference(named)}
+    near = get_close_matches(name.casefold(), unnamed, n=1, cutoff=0.75)
+    if near or not is_harmless:
+        guess = f" Did you mean {unnamed[near[0]]}?" if near else ""
+        types = ", ".join(sorted(known))
+        raise ValueError(
+            f"`{option}` has {name}, which matches no type. The types are {types}.{guess}"
+        )

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from ..files import InputError, PathLike
+from .folders import FolderPart, is_part_name
 from .formats import read_records
 from .formats.records import ReadState, Record
 from .formats.sentences import grouped
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Source: TypeAlias = "PathLike | Corpus | Iterable[Doc | str]"
 Corpora: TypeAlias = "Iterable[Source] | Iterable[Doc] | Mapping[str, Source]"
-_SPLIT_NAME = re.compile(r"train(ing)?|dev(el)?|val(id(ation)?)?|test[ab]?", re.IGNORECASE)
 _IN_MEMORY = "corpus"
 
 
@@ -64,7 +64,6 @@ def named(corpora: Corpora) -> dict[str, Any]:
 
 
 def corpus_names(corpora: Corpora) -> list[str]:
-    """The file's stem, or the folder's name for `ncbi/train.tsv`; the path where those clash."""
     return list(named(corpora))
 
 
@@ -101,7 +100,9 @@ def is_path(source: object) -> bool:
 
 def records_of(name: str, source: Any, options: ReadOptions, state: ReadState) -> Iterator[Record]:
     """One source's records, as they are read."""
-    if is_path(source):
+    if isinstance(source, FolderPart):
+        records = _of_files(source, options.format, state)
+    elif is_path(source):
         records = read_records(Path(source), options.format, state)
     else:
         records = _in_memory(name, getattr(source, "docs", source), state)
@@ -125,6 +126,13 @@ def read_texts(sources: Corpora, read: ReadOptions | None = None) -> list[Record
             raise InputError(source if is_path(source) else name, "no text was found")
         records += texts
     return records
+
+
+def _of_files(part: FolderPart, format: str | None, state: ReadState) -> Iterator[Record]:
+    for file in part.files:
+        for record in read_records(file, format, state):
+            record.member = file.relative_to(part.folder).as_posix()
+            yield record
 
 
 def _in_memory(name: str, items: Any, state: ReadState) -> Iterator[Record]:
@@ -188,7 +196,7 @@ def _names_of_paths(paths: list[Path]) -> list[str]:
     if len(set(paths)) < len(paths):
         raise InputError(Counter(paths).most_common(1)[0][0], "this corpus is given twice")
     stems = [p.name if os.path.isdir(p) else Path(p.name.removesuffix(".gz")).stem for p in paths]
-    names = [p.parent.name if _SPLIT_NAME.fullmatch(s) else s for p, s in zip(paths, stems)]
+    names = [p.parent.name if is_part_name(s) else s for p, s in zip(paths, stems)]
     clashing = [path for path, name in zip(paths, names) if names.count(name) > 1]
     return [
         "-".join(path.relative_to(os.path.commonpath(clashing)).parts) or name

@@ -34,8 +34,8 @@ def inspect(
         InputError: A corpus cannot be read.
     """
     sources, read = named(corpora), read or ReadOptions()
-    check_keys("--types", read.types, sources)
-    check_keys("--incomplete", read.incomplete, sources)
+    check_keys("`types`", read.types, sources)
+    check_keys("`incomplete`", read.incomplete, sources)
     nlp = blank(lang)
     loaded = read_corpora(sources, nlp, read)
     check_matches(read, loaded)

@@ -4,13 +4,13 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from spacy.language import Language
 from spacy.matcher import PhraseMatcher
 from spacy.tokens import Doc, Span
 
-from .corpora import Corpus
+from .corpora import records_in
+from .corpus import Corpus
 from .documents import tokenize
 from .formats.records import Record
 from .pieces import sentences
@@ -27,8 +27,6 @@ class Profile:
     corpus: Corpus
     declared: Counter[str] = field(default_factory=Counter)
     is_declared_incomplete: bool = False
-    # Whether records have the field `"is_complete": false`, which training does not act on.
-    is_called_incomplete: bool = False
     phrases: dict[Phrase, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     # For each type, its mentions' tokens in all.
     tokens: Counter[str] = field(default_factory=Counter)
@@ -61,14 +59,12 @@ def profiles_of(corpora: list[Corpus], nlp: Language) -> list[Profile]:
 
 
 def _tokenised(corpus: Corpus, nlp: Language) -> Iterator[tuple[Record, Doc]]:
-    docs: Any = corpus.docs
-    return ((record, tokenize(nlp, record, keep_tokens=False)) for record in docs.records())
+    return ((record, tokenize(nlp, record, keep_tokens=False)) for record in records_in(corpus))
 
 
 def _add_mentions(profile: Profile, record: Record, doc: Doc, nlp: Language) -> None:
     profile.declared.update(record.types or ())
     profile.is_declared_incomplete |= bool(record.shares)
-    profile.is_called_incomplete |= record.fields.get("is_complete") is False
     for start, end, label, *_ in record.mentions:
         span, text = doc.char_span(start, end), record.text[start:end]
         if span is None:

@@ -13,14 +13,17 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from ..annotation import marked_shares
-from ..data.corpora import Corpora, Corpus, ReadOptions, named
+from ..data.corpus import Corpus
+from ..data.inputs import Corpora
+from ..data.options import ReadOptions
 from ..files import listed
-from ..pipeline.pipelines import Decoding, Pipeline, restricted
+from ..pipeline.likelihood import batches
+from ..pipeline.pipelines import Decoding, restricted
 from ..pipeline.scoring import MentionKey, judge
+from ..sources.kinds import check_answers, open_model
 from ..spans import overlapping
 from . import significance
-from .likelihood import batches
-from .scores import grouped_sentences, load_for_scoring, predict, warn_if_foreign
+from .scores import grouped_sentences, load_for_scoring, predict, test_parts, warn_if_foreign
 from .sentences import Sentences
 
 MAX_DISAGREEMENTS = 100
@@ -28,21 +31,23 @@ Found = list[set[MentionKey]]
 
 
 def compare(
-    models: Sequence[Pipeline] | Mapping[str, Pipeline],
+    models: Sequence[Any] | Mapping[str, Any],
     corpora: Corpora,
     *,
     read: ReadOptions | None = None,
     restrict: bool = False,
     decoding: Decoding | None = None,
+    lang: str = "en",
 ) -> dict[str, Any]:
     """Score several pipelines on the same corpora, and test whether they really differ.
 
     Args:
-        models: Pipelines, folders or package names, or a mapping from names to those.
+        models: Pipelines or other sources, as `evaluate` takes, or a mapping from names to those.
         corpora: Paths, Docs, or a mapping from names to either.
         read: How to read the corpora.
         restrict: Turn off the types that a corpus lacks before decoding, as the paper does.
         decoding: Settings to use in place of every model's own.
+        lang: The language, for the sources that are no pipelines.
 
     Returns:
         The names of the `models`, and for each of the `corpora`: `scores` with 95% intervals,
@@ -54,7 +59,7 @@ def compare(
         ValueError: There are fewer than two different models.
     """
     by_name = models if isinstance(models, Mapping) else _by_name(listed("models", models))
-    corpora = named(corpora)
+    corpora = test_parts(corpora, read)
     if len(by_name) < 2:
         raise ValueError("A comparison needs at least two different models")
     loaded: list[Corpus] = []
@@ -62,7 +67,7 @@ def compare(
     found: dict[str, dict[str, Found]] = defaultdict(dict)
     incomplete = set[str]()
     for name, model in by_name.items():
-        nlp = (decoding or Decoding()).load(model)
+        nlp = open_model(model, decoding, read, lang)
         loaded = loaded or load_for_scoring(corpora, nlp, read)
         for corpus in loaded:
             warn_if_foreign(nlp, corpus)
@@ -71,6 +76,7 @@ def compare(
                 wanted, guessed, partial = zip(*map(_mentions, examples))
             gold[corpus.name], found[corpus.name][name] = list(wanted), list(guessed)
             incomplete.update([corpus.name] if any(partial) else ())
+        check_answers(nlp)
     results = {c.name: _compare_on(c, gold[c.name], found[c.name]) for c in loaded}
     for name in incomplete:
         results[name]["incomplete"] = True
@@ -87,7 +93,7 @@ def _mentions(example: Example) -> tuple[set[MentionKey], set[MentionKey], bool]
     return set(gold), kept, bool(partial)
 
 
-def _by_name(models: list[Pipeline]) -> dict[str, Pipeline]:
+def _by_name(models: list[Any]) -> dict[str, Any]:
     """Folders by their names, or their paths where those clash; loaded pipelines by number."""
     saved = {i: Path(m).absolute() for i, m in enumerate(models) if isinstance(m, str | PathLike)}
     paths = {i: path.parent if path.name == "model-best" else path for i, path in saved.items()}

@@ -7,9 +7,9 @@ from typing import Any
 from spacy.tokens import Doc, Span
 
 from ..annotation import corpus_name, marked_shares
+from ..data.texts import name_key
 from ..pipeline.scoring import Judged, MentionKey
 from ..spans import overlapping
-from .seen import name_key
 from .sentences import Sentences
 
 KINDS = MISSED, SPURIOUS, WRONG_TYPE, WRONG_BOUNDARY = (

@@ -10,21 +10,18 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from ..annotation import annotated_types, marked_shares, register_confidence
-from ..data.corpora import (
-    Corpora,
-    Corpus,
-    ReadOptions,
-    check_keys,
-    check_matches,
-    named,
-    read_annotated,
-)
+from ..data.corpora import check_matches, read_annotated, records_in
+from ..data.corpus import Corpus
+from ..data.folders import DEV, TEST, TRAIN, chosen_parts
+from ..data.inputs import Corpora, check_keys, named
+from ..data.options import ReadOptions
 from ..data.reader import make_example
-from ..pipeline.pipelines import Decoding, Pipeline, known_types, restricted, retokenizes
+from ..pipeline.likelihood import Likely, at_level, batches, is_exact, likely_spans, subtypes_of
+from ..pipeline.pipelines import Decoding, known_types, restricted, retokenizes
 from ..pipeline.scoring import Judged, judge, score_entities
+from ..sources.kinds import check_answers, open_model
 from .errors import ErrorTally
-from .likelihood import Likely, at_level, batches, is_exact, likely_spans, subtypes_of
-from .seen import names_in, training_data
+from .seen import names_in, training_data, training_texts
 from .thresholds import ThresholdSweep
 
 logger = logging.getLogger("spacy_partial_ner")
@@ -34,7 +31,7 @@ _FLOOR = 0.001
 
 
 def evaluate(
-    model: Pipeline,
+    model: Any,
     corpora: Corpora,
     *,
     read: ReadOptions | None = None,
@@ -43,11 +40,13 @@ def evaluate(
     decoding: Decoding | None = None,
     errors: bool = False,
     trained_on: "Corpora | None" = None,
+    lang: str = "en",
 ) -> dict[str, Any]:
-    """Score any pipeline that sets `doc.ents`, judging each document on its declared types.
+    """Score any pipeline or other source, judging each document on its declared types.
 
     Args:
-        model: A pipeline, or its folder or package name. It is not changed.
+        model: A pipeline (loaded, a folder or a package), which is not changed, or any other
+            source: `names:FILE`, `patterns:FILE`, `hf:NAME`, or predictions.
         corpora: Paths, Docs, or a mapping from names to either.
         read: How to read the corpora.
         restrict: Turn off the types that a corpus lacks before decoding, as the paper does.
@@ -57,18 +56,20 @@ def evaluate(
         errors: Add each error in its sentence, as `errors`, and their counts, as `analysis`.
         trained_on: The training corpora, for the analysis's recall on seen and unseen names.
             By default they are those in the model's training folder.
+        lang: The language, for a source that is no pipeline.
 
     Returns:
         spaCy's `ents_p`, `ents_r`, `ents_f` and `ents_per_type`, with `ents_per_corpus` and
         `ents_per_corpus_type`, and `calibration` where the entities have a confidence.
+        `trained_on` has the share of each corpus's text that the model trained on, if known.
 
     Raises:
         InputError: The model or a corpus cannot be read.
         TypeError: `corpora` is one path, and not a list.
         ValueError: The pipeline cannot give what `curve` or `decoding` asks for.
     """
-    corpora = named(corpora)
-    nlp = (decoding or Decoding()).load(model)
+    corpora = test_parts(corpora, read)
+    nlp = open_model(model, decoding, read, lang)
     has_probabilities = any(is_exact(pipe) for _, pipe in nlp.pipeline)
     if curve and not has_probabilities:
         raise ValueError("Precision against recall needs a pipeline with unified_ner")
@@ -90,7 +91,9 @@ def evaluate(
                     sweep.add(used, docs)
 
     scores = score_entities(example for corpus in loaded for example in examples(corpus))
+    check_answers(nlp)
     extras = {
+        "trained_on": shares_trained_on(model, loaded),
         "calibration": calibration.result(),
         "curve": curve and sweep.curve(),
         "grouped_sentences": grouped_sentences(loaded, read),
@@ -101,12 +104,21 @@ def evaluate(
     return scores
 
 
+def test_parts(corpora: Corpora, read: ReadOptions | None) -> dict[str, Any]:
+    return chosen_parts(named(corpora), read or ReadOptions(), "scored", TEST, DEV, TRAIN)
+
+
+def shares_trained_on(model: Any, corpora: Iterable[Corpus]) -> dict[str, float]:
+    seen = training_texts(model)
+    return {corpus.name: seen.share_of(records_in(corpus)) for corpus in corpora} if seen else {}
+
+
 def load_for_scoring(corpora: Corpora, nlp: Language, read: ReadOptions | None) -> list[Corpus]:
     corpora = named(corpora)
     if not corpora:
         raise ValueError("No corpus was given")
     for option in ("types", "incomplete"):
-        check_keys(f"--{option}", getattr(read, option, None), corpora)
+        check_keys(f"`{option}`", getattr(read, option, None), corpora)
     loaded = read_annotated(corpora, nlp, read)
     check_matches(read, loaded)
     return loaded
@@ -124,7 +136,7 @@ def warn_if_foreign(nlp: Language, corpus: Corpus) -> None:
     if known and (foreign := sorted(corpus.types - known)):
         logger.warning(
             f"{corpus.name} has {', '.join(foreign)}, but the model tags only "
-            f"{', '.join(sorted(known))}. --rename matches names, and --types leaves types out."
+            f"{', '.join(sorted(known))}. `rename` matches names, and `types` leaves types out."
         )
 
 
@@ -153,7 +165,7 @@ def _tagged(
 
 
 def _known_names(
-    model: Pipeline, trained_on: "Corpora | None", read: ReadOptions | None
+    model: Any, trained_on: "Corpora | None", read: ReadOptions | None
 ) -> set[str] | None:
     if trained_on is not None:
         return names_in(trained_on, read)

@@ -2,34 +2,34 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from hashlib import blake2b
 from pathlib import Path
+from typing import Any
 
 from spacy.language import Language
 
-from ..data.corpora import Corpora, ReadOptions
 from ..data.formats.records import Record
-from ..data.inputs import named, records_of
-from ..pipeline.pipelines import Pipeline, saved_path
-from .sentences import squeezed
+from ..data.inputs import Corpora, is_path, named, records_of
+from ..data.options import ReadOptions
+from ..data.texts import Texts, name_key
+from ..pipeline.pipelines import saved_path
+
+# In a run's training-data. It saves reading the corpora to tell which texts they hold.
+FINGERPRINTS = "fingerprints"
 
 
-def name_key(text: str) -> str:
-    """Two mentions are of one name if they differ only in letter case and spacing."""
-    return squeezed(text).casefold()
-
-
-def fingerprint(text: str) -> bytes:
-    """The same for two texts that differ only in letter case and spacing."""
-    return blake2b(name_key(text).encode(), digest_size=8).digest()
-
-
-def training_data(model: Pipeline) -> list[Path]:
-    """The corpora that `train` left beside a `model-best`, if they are still there."""
-    folder = model.path if isinstance(model, Language) else saved_path(model)
-    if folder is None or folder.resolve().name != "model-best":
+def training_data(model: Any) -> list[Path]:
+    """The corpora that a run left beside a `model-best`, if they are still there."""
+    folder = model.path if isinstance(model, Language) else is_path(model) and saved_path(model)
+    if not folder or folder.resolve().name != "model-best":
         return []
     return sorted((folder.resolve().parent / "training-data" / "train").glob("*.spacy"))
+
+
+def training_texts(model: Any) -> Texts:
+    files = training_data(model)
+    if files and (listed := files[0].parents[1] / FINGERPRINTS).exists():
+        return Texts().from_disk(listed)
+    return Texts(raw_records(files))
 
 
 def raw_records(corpora: Corpora, read: ReadOptions | None = None) -> Iterator[Record]:

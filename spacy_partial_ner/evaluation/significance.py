@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import binomtest
+from spacy.scorer import PRFScore
 
 Mentions = Sequence[Set[Any]]
 RESAMPLES = 1000
@@ -32,9 +33,8 @@ def tally(predicted: Mentions, gold: Mentions) -> np.ndarray:
 
 
 def prf(counts: np.ndarray) -> dict[str, float]:
-    right, predicted, gold = counts.sum(0).tolist()
-    f = 2 * right / max(predicted + gold, 1)
-    return {"p": right / max(predicted, 1), "r": right / max(gold, 1), "f": f}
+    right, predicted, gold = map(int, counts.sum(0))
+    return PRFScore(tp=right, fp=predicted - right, fn=gold - right).to_dict()
 
 
 def resampled_f1(counts: np.ndarray) -> np.ndarray:

@@ -35,6 +35,8 @@ def _interval(bounds: list[float]) -> str:
 
 
 def score_tables(scores: dict[str, Any]) -> Iterator[Table]:
+    if scores["ents_f"] is None:
+        return
     by_corpus = []
     for name, types in scores["ents_per_corpus_type"].items():
         by_corpus += [
@@ -56,6 +58,9 @@ def score_tables(scores: dict[str, Any]) -> Iterator[Table]:
 
 
 def _caveats(scores: dict[str, Any]) -> Iterator[str]:
+    for name, share in scores.get("trained_on", {}).items():
+        flatters = ", so its scores there are too high" if share >= 0.01 else ""
+        yield f"The model trained on {share:.0%} of the text of {name}{flatters}."
     for name, size in scores.get("grouped_sentences", {}).items():
         yield _grouped(name, size)
     for name, share in scores.get("ents_incomplete", {}).items():

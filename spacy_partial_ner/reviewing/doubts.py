@@ -9,7 +9,7 @@ import numpy as np
 from spacy.tokens import Doc
 
 from ..annotation import annotated_types, marked_shares, offsets_without_spaces
-from ..evaluation.likelihood import Likely, at_level, subtypes_of
+from ..pipeline.likelihood import Likely, at_level, subtypes_of
 from ..pipeline.scoring import MentionKey
 from ..spans import Entity, likeliest, overlapping
 

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +13,23 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..annotation import annotated_types, marked_shares, offsets_without_spaces
-from ..data.corpora import Corpora, Corpus, ReadOptions, check_keys, named, setting_for
+from ..data.corpora import Corpora, Corpus, ReadOptions, named
 from ..data.formats.records import Record
 from ..evaluation.errors import kind_of
-from ..evaluation.likelihood import batches, is_exact, likely_spans
-from ..evaluation.scores import load_for_scoring, untagged, warn_if_foreign
-from ..evaluation.seen import fingerprint, raw_records, training_data
+from ..evaluation.scores import load_for_scoring, shares_trained_on, untagged, warn_if_foreign
 from ..evaluation.sentences import Sentence, Sentences
 from ..files import PathLike, check_outputs
+from ..pipeline.likelihood import batches, is_exact, likely_spans
 from ..pipeline.pipelines import Decoding, Pipeline, known_types, load_pipeline, saved_path
 from ..pipeline.scoring import MentionKey
 from ..reports.pages import write_review_page
 from ..reports.review_reports import mention_in_words
 from ..training.options import TrainOptions
-from ..training.plan import reading_pipeline
+from ..training.plan import Plan
+from ..training.split import divisible
 from .consistency import exceptions, inconsistent_names
 from .doubts import FLOOR, Doubt, find_doubts, labels_of, unknown_characters
-from .folds import cross_validate, divisible
+from .folds import cross_validate
 from .tasks import check_name, write_tasks
 
 logger = logging.getLogger("spacy_partial_ner")
@@ -37,6 +38,7 @@ Judges = Iterable[tuple[Language, Sequence[Sequence[int]]]]
 FOLDS = 4
 # From these scores up a sentence is in doubt, and the model prefers its own proposal to a label.
 _MIN_SCORE, _DISPUTED = 0.01, 0.5
+_MOSTLY_NEW = 0.1
 
 
 def review(
@@ -78,13 +80,13 @@ def review(
         check_name(Path(output))
     check_outputs([output, html], corpora, model and saved_path(model), options.inputs())
     if folds < 2 or limit is not None and limit < 1:
-        raise ValueError(f"--folds is at least 2 and --limit at least 1, got {folds} and {limit}")
+        raise ValueError(f"`folds` is at least 2 and `limit` at least 1, got {folds} and {limit}")
     judges: Judges
     if model is None:
-        training = _for_folds(options, corpora)
-        loaded = load_for_scoring(corpora, reading_pipeline(training), read)
+        new_plan = partial(_plan_for_fold, options, corpora)
+        loaded = load_for_scoring(corpora, new_plan().reader, read)
         loaded = [divisible(corpus, folds) for corpus in loaded]
-        judges = cross_validate(loaded, folds, training)
+        judges = cross_validate(loaded, folds, new_plan)
     else:
         nlp = _load(model, options)
         loaded = load_for_scoring(corpora, nlp, read)
@@ -106,24 +108,18 @@ def review(
     return result
 
 
-def _for_folds(options: TrainOptions, corpora: dict[str, Any]) -> TrainOptions:
+def _plan_for_fold(options: TrainOptions, corpora: dict[str, Any]) -> Plan:
     if options.ensemble or options.resume:
-        raise ValueError("review trains each fold anew, so it takes no --ensemble or --resume")
-    check_keys("--weight", options.weights, corpora)
-    weights = {name: setting_for(options.weights, source, name) for name, source in corpora.items()}
-    return replace(
-        options,
-        preset=options.preset or "fast",
-        weights={name: weight for name, weight in weights.items() if weight is not None},
-        tune_thresholds=False,
-        context=False,
-        compact_vectors=False,
-    )
+        raise ValueError("review trains each fold anew, so it takes no `ensemble` or `resume`")
+    plain = {"tune_thresholds": False, "context": False, "compact_vectors": False}
+    plan = Plan(replace(options, preset=options.preset or "fast", **plain))  # type: ignore[arg-type]
+    plan.weigh(corpora)
+    return plan
 
 
 def _load(model: Pipeline, options: TrainOptions) -> Language:
     if any(value for key, value in vars(options).items() if key not in ("gpu_id", "context")):
-        raise ValueError("With --model nothing is trained, so train's options have no effect")
+        raise ValueError("With `model` nothing is trained, so train's options have no effect")
     return load_pipeline(model, options.gpu_id)
 
 
@@ -135,15 +131,14 @@ def _in_context(nlp: Language, context: bool | None) -> Language:
 
 
 def _warn_if_unfit(model: Pipeline, nlp: Language, corpora: list[Corpus]) -> None:
-    seen = {fingerprint(record.text) for record in raw_records(training_data(model))}
     for corpus in corpora:
         warn_if_foreign(nlp, corpus)
-        count = sum(fingerprint(doc.text) in seen for doc in corpus.docs) if seen else 0
-        if count > len(corpus.docs) / 10:
-            logger.warning(
-                f"The model was trained on {count:,} of the {len(corpus.docs):,} documents of "
-                f"{corpus.name}, and may have learned their wrong labels. Leave out --model."
-            )
+    for name, share in shares_trained_on(model, corpora).items():
+        told = f"The model was trained on {share:.0%} of the text of {name}"
+        if share > _MOSTLY_NEW:
+            logger.warning(f"{told}, and may have learned its wrong labels. Leave out `model`.")
+        else:
+            logger.info(told)
 
 
 def _ranked(corpora: list[Corpus], judges: Judges, least: float) -> list[Record]:

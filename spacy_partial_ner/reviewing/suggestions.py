@@ -16,10 +16,11 @@ from ..data.corpora import Corpora, ReadOptions, named
 from ..data.documents import tokenize
 from ..data.formats.records import Record
 from ..data.inputs import is_path, records_of
-from ..evaluation.likelihood import Likely, at_level, batches, likely_spans, subtypes_of
-from ..evaluation.seen import fingerprint, name_key, training_data
+from ..data.texts import Texts, name_key
+from ..evaluation.seen import training_texts
 from ..evaluation.sentences import Sentences, squeezed
 from ..files import PathLike, check_outputs, listed
+from ..pipeline.likelihood import Likely, at_level, batches, likely_spans, subtypes_of
 from ..pipeline.pipelines import (
     Decoding,
     Pipeline,
@@ -79,13 +80,11 @@ def suggest(
         check_name(Path(output))
     check_outputs([output], pool, exclude, saved_path(model))
     if tokens < 1:
-        raise ValueError(f"--tokens must be at least 1, got {tokens}")
+        raise ValueError(f"`tokens` must be at least 1, got {tokens}")
     nlp, read = (decoding or Decoding()).load(model), read or ReadOptions()
     chosen_types = _types(nlp, types)
-    others = ReadOptions(encoding=read.encoding)
-    labelled = _sentences_of(nlp, exclude, others) | _sentences_of(
-        nlp, training_data(model), others
-    )
+    labelled = training_texts(model)
+    labelled.add(_texts(exclude, ReadOptions(encoding=read.encoding)))
     counts = Counter[str]()
     chosen = choose(_candidates(nlp, _texts(pool, read), chosen_types, labelled, counts), tokens)
     if not chosen:
@@ -111,7 +110,7 @@ def _types(nlp: Language, types: Collection[str] | None) -> frozenset[str]:
     chosen = frozenset(entity_types(nlp) if types is None else listed("types", types))
     if not chosen or chosen - known:
         raise ValueError(
-            f"--types names {sorted(chosen - known)}, but the types are {sorted(known)}"
+            f"`types` names {sorted(chosen - known)}, but the types are {sorted(known)}"
         )
     return chosen
 
@@ -122,15 +121,6 @@ def _texts(sources: Corpora, read: ReadOptions) -> Iterator[Record]:
         yield from (r for r in records_of(name, source, read, state) if r.text.strip())
         for note, count in state.notes.items():
             logger.info(f"{name}: {count:,} {note}")
-
-
-def _sentences_of(nlp: Language, corpora: Corpora, read: ReadOptions) -> set[bytes]:
-    found = set[bytes]()
-    for name, source in named(corpora).items():
-        for record in records_of(name, source, read, read.state(text_only=True)):
-            found.add(fingerprint(record.text))
-            found.update(fingerprint(s.text) for s in Sentences(_doc(nlp, record), ()).all)
-    return found
 
 
 def _doc(nlp: Language, record: Record) -> Doc:
@@ -145,7 +135,7 @@ def _candidates(
     nlp: Language,
     records: Iterable[Record],
     types: frozenset[str],
-    labelled: set[bytes],
+    labelled: Texts,
     counts: Counter[str],
 ) -> Iterator[Candidate]:
     def of_batch(batch: list[Record]) -> list[Candidate]:
@@ -158,7 +148,7 @@ def _candidates(
             with nlp.memory_zone() if len(nlp.vocab.strings) > limit else nullcontext():
                 found = of_batch(batch)
             for candidate in found:
-                is_labelled = bool(labelled) and fingerprint(candidate.record.text) in labelled
+                is_labelled = bool(labelled) and candidate.record.text in labelled
                 counts.update(sentences=1, tokens=candidate.tokens, labelled=int(is_labelled))
                 if not is_labelled:
                     yield candidate

@@ -8,19 +8,21 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from spacy.language import Language
 from spacy.tokens import Doc
 from tqdm import tqdm
 
-from ..annotation import register_confidence
+from ..annotation import annotated_types, marked_shares, register_confidence
 from ..data import formats
-from ..data.documents import mentions_of, token_spans, tokenize
+from ..data.documents import mentions_of, to_record, token_spans, tokenize
 from ..data.formats.records import Record
 from ..data.formats.tokens import fit_tokens
 from ..data.inputs import Source, is_path, named, records_of
 from ..data.options import ReadOptions
 from ..files import InputError, PathLike, check_outputs
-from ..pipeline.pipelines import Decoding, Pipeline, entity_types, retokenizes, saved_path
+from ..pipeline.pipelines import Decoding, entity_types, retokenizes
 from ..reports.pages import write_entity_page
+from ..sources.kinds import check_answers, files_of, open_model
 from .workers import map_in_processes
 
 logger = logging.getLogger("spacy_partial_ner")
@@ -58,8 +60,8 @@ class TagSummary:
 class Tagger:
     """A loaded pipeline that turns chunks of records into tagged ones."""
 
-    def __init__(self, model: Pipeline, decoding: Decoding, with_tokens: bool = False):
-        self.nlp = decoding.load(model)
+    def __init__(self, nlp: Language, with_tokens: bool = False):
+        self.nlp = nlp
         self.types = frozenset(entity_types(self.nlp)) or None
         self.with_tokens = with_tokens
         self.string_limit = len(self.nlp.vocab.strings) + _KEPT_STRINGS
@@ -94,6 +96,9 @@ class Tagger:
         record = replace(
             record, mentions=found, unknown=[], rejected=[], shares={}, types=self.types
         )
+        if annotated_types(doc) is not None:
+            # A source, unlike a model, may leave words unknown and find only some mentions.
+            record.unknown, record.shares = to_record(doc).unknown, marked_shares(doc)
         if self.with_tokens and record.tokens is None:
             record.tokens = token_spans(doc)
         elif self.with_tokens:
@@ -102,23 +107,25 @@ class Tagger:
 
 
 def tag(
-    model: Pipeline,
+    model: Any,
     source: Source,
     output: PathLike,
     *,
     n_process: int = 1,
     read: ReadOptions | None = None,
     decoding: Decoding | None = None,
+    lang: str = "en",
 ) -> TagSummary:
     """Tag `source` into `output`. Each record keeps its id and fields, and a bad one is logged.
 
     Args:
-        model: Any spaCy pipeline that sets `doc.ents`. A loaded one is left as it is.
+        model: Any spaCy pipeline that sets `doc.ents`, or another source, as `evaluate` takes.
         source: A file or folder in any format, or Docs or strings.
         output: The file to write, whose name says its format. It appears only when it is whole.
         n_process: How many processes tag.
         read: How to read the source.
         decoding: Settings that differ from those that the pipeline was saved with.
+        lang: The language, for a source that is no pipeline.
 
     Returns:
         The counts of records, entities and bad records, and of what was passed over.
@@ -131,12 +138,12 @@ def tag(
     is_page = output.suffix.lower() in (".html", ".htm")
     with_tokens = not is_page and formats.of_output(output).needs_tokens
     sources = _named(source)
-    check_outputs([output], sources, saved_path(model))
+    check_outputs([output], sources, files_of(model))
     if n_process < 1:
         raise ValueError(f"n_process must be at least 1, got {n_process}")
     if n_process > 1 and decoding.gpu_id >= 0:
         raise ValueError("Use either several processes or a GPU, not both")
-    tagger, summary = Tagger(model, decoding, with_tokens), TagSummary()
+    tagger, summary = Tagger(open_model(model, decoding, read, lang), with_tokens), TagSummary()
     state = replace(read.state(text_only=True), on_bad_record=summary.reject)
     work = chunks(record for pair in sources.items() for record in records_of(*pair, read, state))
     results = (
@@ -149,6 +156,7 @@ def tag(
                 summary.add(result)
                 progress.update(len(result[0]))
                 yield from result[0]
+        check_answers(tagger.nlp)
         summary.require_records(source if is_path(source) else ", ".join(sources))
 
     with closing(results):

@@ -13,20 +13,21 @@ from dataclasses import replace
 from functools import partial
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..data import formats
 from ..data.formats import jsonl
 from ..data.formats.opening import is_gzipped
 from ..data.formats.records import Record
 from ..data.formats.sentences import grouped
+from ..data.inputs import is_path
 from ..data.options import ReadOptions
 from ..files import InputError, PathLike, check_outputs, replacing
-from ..pipeline.pipelines import Decoding, Pipeline, saved_path
+from ..pipeline.pipelines import Decoding
+from ..sources.kinds import files_of, open_model
 from .local import Tagger, TagSummary, chunks
 from .ray_cluster import map_on_ray
 
-__all__ = ["map_on_ray", "tag_with_ray"]
 SHARD_BYTES = 4_000_000
 _SHARD_NAME = re.compile(r"part-\d+\.jsonl")
 
@@ -40,7 +41,7 @@ class _Shard(NamedTuple):
 
 
 def tag_with_ray(
-    model: Pipeline,
+    model: Any,
     source: PathLike,
     output: PathLike,
     *,
@@ -48,6 +49,7 @@ def tag_with_ray(
     address: str | None = None,
     read: ReadOptions | None = None,
     decoding: Decoding | None = None,
+    lang: str = "en",
 ) -> TagSummary:
     """Tag with Ray actors. On a cluster every node must see the model, source and output.
 
@@ -59,6 +61,7 @@ def tag_with_ray(
         address: A cluster to join. Without one, Ray is started on loopback.
         read: How to read the source.
         decoding: Settings that differ from those that the pipeline was saved with.
+        lang: The language, for a source that is no pipeline.
 
     Returns:
         The same counts as `tag`.
@@ -69,21 +72,23 @@ def tag_with_ray(
     """
     source, output = Path(source).resolve(), Path(output).resolve()
     read, decoding = read or ReadOptions(), decoding or Decoding()
-    check_outputs([output], source, saved := saved_path(model), folder=True)
+    check_outputs([output], source, files_of(model), folder=True)
     is_ours = output.is_dir() and all(_SHARD_NAME.fullmatch(p.name) for p in output.iterdir())
     if output.exists() and not is_ours:
         raise InputError(output, "Ray writes a folder of shards, and this is something else")
     state, shards = read.state(text_only=True), list[_Shard]()
     for file, kind in formats.files(source, read.format, state):
         if kind != "jsonl" or read.encoding.lower() not in ("utf-8", "utf8") or is_gzipped(file):
-            raise InputError(file, "--engine ray reads JSON Lines in UTF-8 only, and not gzipped")
+            raise InputError(file, "Ray reads JSON Lines in UTF-8 only, and not gzipped")
         shards += _ranges(file, "" if file == source else file.relative_to(source).as_posix())
     # A bad model or setting is told here, before Ray is started.
-    Tagger(model, replace(decoding, gpu_id=-1))
+    open_model(model, replace(decoding, gpu_id=-1), read, lang)
+    if is_path(model) and Path(model).exists():
+        model = Path(model).resolve()
     summary = TagSummary()
     with replacing(output) as folder:
         folder.mkdir()
-        build = partial(_ShardTagger, saved.resolve() if saved else model, decoding, read, folder)
+        build = partial(_ShardTagger, model, decoding, read, lang, folder)
         settings = {"n_process": n_process, "gpu_id": decoding.gpu_id}
         with closing(map_on_ray(build, enumerate(shards), address=address, **settings)) as results:
             for records, entities, errors, notes in results:
@@ -108,9 +113,10 @@ def _ranges(file: Path, member: str) -> Iterator[_Shard]:
 
 
 class _ShardTagger:
-    def __init__(self, model: Pipeline, decoding: Decoding, read: ReadOptions, folder: Path):
+    def __init__(self, model: Any, decoding: Decoding, read: ReadOptions, lang: str, folder: Path):
         # Ray shows each actor its own GPU, as device 0.
-        self.tagger = Tagger(model, replace(decoding, gpu_id=min(decoding.gpu_id, 0)))
+        decoding = replace(decoding, gpu_id=min(decoding.gpu_id, 0))
+        self.tagger = Tagger(open_model(model, decoding, read, lang))
         self.read, self.folder = read, folder
 
     def __call__(self, item: tuple[int, _Shard]) -> tuple[int, int, list[InputError], Counter[str]]:

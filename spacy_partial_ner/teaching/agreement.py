@@ -36,7 +36,7 @@ def warn_of_weak_types(names: Mapping[str, int], agreed: Mapping[str, Mapping[st
     if few := [f"{label} {count}" for label, count in names.items() if count < FEW_NAMES]:
         logger.warning(
             f"The text holds few distinct names ({', '.join(few)}), and a student learns little "
-            "beyond those. Give it more --text in which these types occur."
+            "beyond those. Give it more `text` in which these types occur."
         )
     low = [
         f"{k} {100 * score['f']:.0f}" for k, score in agreed.items() if score["f"] < LOW_AGREEMENT
@@ -44,7 +44,7 @@ def warn_of_weak_types(names: Mapping[str, int], agreed: Mapping[str, Mapping[st
     if low:
         logger.warning(
             f"The student's agreement with its teachers is low (F1: {', '.join(low)}). Give it "
-            "more --text or more --epochs, or keep the teachers whole with `partial-ner merge`."
+            "more `text` or more `epochs`, or keep the teachers whole with `partial-ner merge`."
         )
 
 
@@ -78,6 +78,6 @@ def warn_of_clashes(found: Mapping[str, Mapping[str, Any]], has_text: bool) -> N
                 + (
                     ""
                     if has_text
-                    else " Give --text to measure this on the text that you will tag."
+                    else " Give `text` to measure this on the text that you will tag."
                 )
             )

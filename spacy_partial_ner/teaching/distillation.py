@@ -1,6 +1,5 @@
 """`distill`: one student from any number of teachers and unlabelled text."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,37 +8,24 @@ from typing import Any
 from spacy.language import Language
 
 from ..annotation import annotated_types, declare, marked_shares
-from ..data.corpora import (
-    Corpora,
-    Corpus,
-    ReadOptions,
-    check_keys,
-    named,
-    read_annotated,
-    read_texts,
-)
-from ..data.documents import tokenize
-from ..data.formats.records import Record
-from ..data.inputs import is_path
-from ..evaluation.scores import predict
+from ..data.corpus import Corpus
+from ..data.inputs import Corpora, named
+from ..data.options import ReadOptions
 from ..files import PathLike
-from ..pipeline.pipelines import load_pipeline, saved_path
-from ..pipeline.scoring import score_entities
-from ..training.loop import own_state
+from ..pipeline.pipelines import load_pipeline
+from ..sources.kinds import files_of
+from ..sources.protocol import Opinion, Settings
+from ..sources.teacher import Teacher, as_teachers
+from ..training.labels import Rules, taught_corpus
 from ..training.options import TrainOptions
-from ..training.output import CACHE, claimed
-from ..training.plan import configure, reading_pipeline
-from ..training.trainer import hold_out, train_on
-from ..training.weak import RULES, labelled_by_rules
-from . import student
+from ..training.output import CACHE
+from ..training.plan import Plan
+from ..training.run import train_on, training_in
+from ..training.split import Inputs, Split
+from ..training.trainer import read_split
 from .agreement import agreement, count_names, warn_of_weak_types
-from .names import check_names
-from .opinions import Opinion, Settings
 from .panel import Engine, Panel
-from .taught_corpus import TAUGHT, split_taught, with_weights
-from .taught_text import TaughtText
-from .teachers import Teacher, as_teachers
-from .warm_start import choose_donor, student_of
+from .warm_start import best_donor, fitting_donors, student_of
 
 
 def distill(
@@ -81,61 +67,66 @@ def distill(
             would harm an input.
         ValueError: The options do not fit the data.
     """
-    read, options, output = read or ReadOptions(), options or TrainOptions(), Path(output)
-    given, (text, gold, dev) = as_teachers("teachers", teachers), map(named, (text, gold, dev))
+    read, options, folder = read or ReadOptions(), options or TrainOptions(), Path(output)
+    given = as_teachers("teachers", teachers)
+    inputs = Inputs(named(gold), named(dev), named(text), read)
     where = Engine(engine, n_process, address)
-    if not (given or options.names or options.patterns) or not text:
-        raise ValueError("A student needs --text, and a --teacher, --names or --patterns")
-    ruled: Any = {RULES: ()} if options.names or options.patterns else {}
-    check_keys("--types", read.types, gold, dev)
-    check_keys("--incomplete", read.incomplete, gold, dev, ruled)
-    options = with_weights(options, {TAUGHT: (), **gold, **ruled})
-    sources = [saved_path(teacher.source) for teacher in given if is_path(teacher.source)]
-    with claimed(output, sources, text, gold, dev, options.inputs()), own_state():
-        panel = Panel(given, Settings(read, options.gpu_id, options.context is not False), where)
-        options = student.like_teachers(options, list(panel.donors()))
-        nlp = reading_pipeline(options)
-        labelled, held_out = (read_annotated(c, nlp, read, only_filter=True) for c in (gold, dev))
-        check_names(given, panel.own_types(), read, [*labelled, *held_out])
-        records = read_texts(text, read)
-        labelled += labelled_by_rules(records, nlp, options, read)
-        if not dev:
-            labelled, held_out = hold_out(labelled)
-        if not given:
-            return {**train_on(labelled, held_out, output, options), "names": {}, "agreement": {}}
-        opinions = panel.opinions(records, output / CACHE)
-        taught, unseen = _taught(records, opinions, options)
-        training, finish = [taught, *labelled], None
-        untaught = panel.untaught_types().difference(*(corpus.types for corpus in training))
-        held_out = [_without(untaught, c) for c in held_out] if dev else [unseen, *held_out]
-        if not (dev or labelled) and student.decodes_by_default(options, opinions):
-            finish = student.default_decoding
-            options = replace(options, tune_thresholds=False, context=options.context is not False)
-        donor, options = choose_donor(() if from_scratch else panel.donors(), training, options)
-        options = student.for_posteriors(options, training)
-        start = student_of(donor, options) if donor else None
-        scores = train_on(training, held_out, output, options, start, finish=finish)
-        trained = load_pipeline(output, options.gpu_id)
-        if finish:
-            scores |= score_entities(predict(trained, unseen.docs))
+    if not (given or options.has_rules) or not inputs.text:
+        raise ValueError("A student needs `text`, and `teachers`, `names` or `patterns`")
+    with training_in(folder, options, inputs.paths(), [files_of(each.source) for each in given]):
+        settings = Settings(
+            read, options.gpu_id, options.context is not False, options.lang or "en"
+        )
+        panel = Panel(given, settings, where)
+        plan = Plan(options, lang=panel.language())
+        donors = [] if from_scratch else fitting_donors(panel.donors(), plan)
+        if donors:
+            plan = Plan(options, donors[0].nlp, plan.lang)
+        plan.subtypes = plan.subtypes or panel.subtypes()
+        rules = Rules(plan, read)
+        panel.hand_over_rules(rules)
+        split = read_split(inputs, plan, rules, *panel.own_types())
+        if not panel.teachers:
+            return {**train_on(plan, split, folder, rules=rules), "names": {}, "agreement": {}}
+        taught, unseen = _teach(panel, plan, split, folder, is_dev_given=bool(inputs.dev))
+        donor = best_donor(donors, split.training)
+        start = student_of(donor, plan, split.training) if donor else None
+        scores = train_on(plan, split, folder, start, rules)
         names = count_names(taught.docs, taught.types)
-        agreed = agreement(trained, unseen.docs)
+        agreed = agreement(load_pipeline(folder, options.gpu_id), unseen.docs)
     warn_of_weak_types(names, agreed)
     return {**scores, "names": names, "agreement": agreed}
 
 
-def _taught(
-    records: Sequence[Record], opinions: Sequence[list[Opinion]], options: TrainOptions
+def _teach(
+    panel: Panel, plan: Plan, split: Split, folder: Path, is_dev_given: bool
 ) -> tuple[Corpus, Corpus]:
-    nlp, notes, texts = reading_pipeline(options), Counter[str](), []
-    keep_tokens = not configure(options)["corpora"]["train"].get("retokenize")
-    odds = student.odds_for(options)
-    for record, given in zip(records, opinions):
-        if given:
-            texts.append(TaughtText(tokenize(nlp, record, keep_tokens), given, notes, odds=odds))
-        else:
-            notes["texts that no teacher labelled, skipped"] += 1
-    return split_taught(texts, notes)
+    """Add the teachers' labels to the split. Returns those to train on and those held out."""
+    opinions, count = panel.opinions([*split.text, *split.unseen], folder / CACHE), len(split.text)
+    odds = plan["teacher_odds"] if plan["adapts"] else 1.0
+    taught = taught_corpus(plan, split.text, opinions[:count], False, odds)
+    unseen = taught_corpus(plan, split.unseen, opinions[count:], True, odds)
+    if not (split.training or split.dev):
+        _decode_without_gold(plan, opinions)
+    split.training.insert(0, taught)
+    if is_dev_given:
+        untaught = panel.untaught_types().difference(*(corpus.types for corpus in split.training))
+        split.dev = [_without(untaught, corpus) for corpus in split.dev]
+    elif unseen.docs:
+        split.dev.insert(0, unseen)
+    # Where every document declares every type the discounts weigh nothing. They would only keep
+    # the student from learning its teachers' probabilities.
+    if len({annotated_types(doc) for corpus in split.training for doc in corpus.docs}) == 1:
+        plan.drop_discounts()
+    return taught, unseen
+
+
+def _decode_without_gold(plan: Plan, opinions: Sequence[Sequence[Opinion]]) -> None:
+    """A threshold that is tuned on a teacher's labels would only copy that teacher's misses."""
+    spans = (span for given in opinions for opinion in given for span in opinion.posterior)
+    is_open = plan["adapts"] and plan.tunes_thresholds is None
+    if is_open and any(span.confidence != 1 for span in spans):
+        plan.fix_decoding(plan["student_threshold"])
 
 
 def _without(types: set[str], corpus: Corpus) -> Corpus:

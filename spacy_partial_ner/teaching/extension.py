@@ -1,8 +1,7 @@
 """`extend`: add types to a model without its training data."""
 
 import logging
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -11,26 +10,26 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from ..annotation import declare
-from ..data.corpora import Corpora, Corpus, ReadOptions, named, read_texts
 from ..data.documents import tokenize
+from ..data.inputs import Corpora, named
+from ..data.options import ReadOptions
 from ..evaluation.scores import predict
 from ..files import InputError, PathLike, listed
 from ..pipeline.merged_copies import has_table
 from ..pipeline.merged_members import Member, merged_component
-from ..pipeline.pipelines import Pipeline, entity_types, load_pipeline, saved_path
+from ..pipeline.pipelines import Pipeline, entity_types, load_pipeline
 from ..pipeline.scoring import score_entities
-from ..training.loop import own_state
+from ..sources.kinds import files_of, short_name
+from ..sources.teacher import Teacher
+from ..training.labels import Rules
 from ..training.options import TrainOptions
-from ..training.output import claimed
-from ..training.plan import reading_pipeline
-from ..training.trainer import load_split, train_on
-from ..training.weak import RULES, labelled_by_rules
+from ..training.plan import Plan
+from ..training.run import dev_scores, train_on, training_in
+from ..training.split import Inputs, Split
+from ..training.trainer import read_split
 from .absorption import absorb_types, is_unified
 from .agreement import clashes, warn_of_clashes
 from .merger import as_host, give_name, join
-from .names import short_name
-from .taught_corpus import TAUGHT, with_weights
-from .teachers import Teacher
 
 logger = logging.getLogger("spacy_partial_ner")
 _NEW_MEMBER = "added"
@@ -75,56 +74,47 @@ def extend(
             or `output` would harm an input.
         ValueError: The options do not fit the model or the data.
     """
-    read, options, output = read or ReadOptions(), options or TrainOptions(), Path(output)
-    corpora, text, dev = map(named, (corpora, text, dev))
+    read, options, folder = read or ReadOptions(), options or TrainOptions(), Path(output)
+    inputs = Inputs(named(corpora), named(dev), named(text), read)
     old = Teacher(model, types=None if keep is None else listed("keep", keep))
-    if not corpora and not (text and (options.names or options.patterns)):
-        raise ValueError("Give a corpus of the new types, or --names or --patterns with --text")
-    options = with_weights(options, {TAUGHT: (), RULES: (), **corpora})
-    with claimed(output, saved_path(model), corpora, text, dev, options.inputs()), own_state():
+    if not inputs.corpora and not (inputs.text and options.has_rules):
+        raise ValueError("Give a corpus of the new types, or `names` or `patterns` with `text`")
+    with training_in(folder, options, inputs.paths(), files_of(model)):
         nlp = load_pipeline(model, options.gpu_id)
         known = entity_types(nlp)
-        if unknown := sorted(set(old.types or ()) - known):
-            cause = (
-                f"--keep names {', '.join(unknown)}, but its types are {', '.join(sorted(known))}"
-            )
+        if unknown := ", ".join(sorted(set(old.types or ()) - known)):
+            cause = f"`keep` names {unknown}, but its types are {', '.join(sorted(known))}"
             raise InputError(old.name, cause)
-        options = replace(options, lang=options.lang or nlp.lang)
-        reader = reading_pipeline(options)
-        records = read_texts(text, read)
-        ruled = labelled_by_rules(records, reader, options, read)
-        training, held_out = load_split(corpora, dev, reader, read, ruled)
-        references = [doc for corpus in held_out for doc in corpus.docs]
-        if is_beside := not (absorb or is_unified(nlp)):
-            _train_beside(nlp, old, (training, held_out), output, options)
-            unseen = [tokenize(reader, record) for record in records]
+        is_beside = not (absorb or is_unified(nlp))
+        plan = Plan(options, None if is_beside else nlp, nlp.lang)
+        rules = Rules(plan, read)
+        split = read_split(inputs, plan, rules, *([] if is_beside else [known]))
+        references = [doc for corpus in split.dev for doc in corpus.docs]
+        unseen = split.unseen + (split.text if is_beside and not rules else [])
+        if is_beside:
+            _train_beside(nlp, old, plan, split, rules, folder)
         else:
-            extra = absorb_types(nlp, old, (training, held_out), records, output, options)
-            unseen = [doc for corpus in extra for doc in corpus.docs]
-        extended = load_pipeline(output, options.gpu_id)
-        kept = set(filter(old.label_of, known))
-        return _report(nlp, extended, kept, references, unseen, is_beside)
+            absorb_types(nlp, old, plan, split, rules, folder)
+        extended, kept = load_pipeline(folder, options.gpu_id), set(filter(old.label_of, known))
+        docs = [tokenize(plan.reader, record) for record in unseen]
+        return _report(nlp, extended, kept, references, docs, is_beside)
 
 
 def _train_beside(
-    nlp: Language,
-    old: Teacher,
-    corpora: tuple[Sequence[Corpus], Sequence[Corpus]],
-    output: Path,
-    options: TrainOptions,
+    nlp: Language, old: Teacher, plan: Plan, split: Split, rules: Rules, folder: Path
 ) -> None:
     """The new types' model is the one that `train` would make. It comes first among the members,
     so it wins an overlap with an entity that has no confidence."""
-    new_types = set().union(*(corpus.types for corpus in corpora[0]))
+    new_types = set().union(*(corpus.types for corpus in split.training))
     if both := sorted(filter(old.label_of, new_types & entity_types(nlp))):
-        logger.warning(
+        logger.info(
             f"The model has {', '.join(both)} already, so the old and the new part will both give "
-            "it. Leave it out of --keep to have it from the corpus alone."
+            "it. Leave it out of `keep` to have it from the corpus alone."
         )
-    has_own = options.vectors or options.encoder or options.preset == "transformer"
+    has_own = plan.options.vectors or "encoder" in plan.config["paths"]
     if has_table(nlp.vocab) and nlp.path and not has_own:
         logger.info(f"The new types use the word vectors of {old.name}")
-        options = replace(options, vectors=str(nlp.path))
+        plan.prefer("paths.vectors", str(nlp.path))
 
     def finish(trained: Language) -> Language:
         host, members = as_host(short_name(old.name), nlp)
@@ -136,7 +126,7 @@ def _train_beside(
         give_name(extended, f"{nlp.meta['name']}_extended", f"Extended from {Teacher(nlp).name}.")
         return extended
 
-    train_on(*corpora, output, options, finish=finish)
+    train_on(plan, split, folder, rules=rules, finish=finish)
 
 
 def _report(
@@ -148,7 +138,7 @@ def _report(
     is_beside: bool,
 ) -> dict[str, Any]:
     before, after = (predict(nlp, [*references, *unseen]) for nlp in (original, extended))
-    scores = score_entities(after[: len(references)])
+    scores = dev_scores(after[: len(references)])
     pairs = [
         Example(new.predicted, declare(old.predicted, kept)) for old, new in zip(before, after)
     ]

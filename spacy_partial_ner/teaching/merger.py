@@ -10,35 +10,45 @@ from spacy.cli.package import get_third_party_dependencies
 from spacy.language import Language
 from spacy.util import split_requirement
 
-from ..data.corpora import ReadOptions
+from ..data.options import ReadOptions
 from ..files import InputError, PathLike
 from ..pipeline.merged import FACTORY
 from ..pipeline.merged_copies import copy_pipeline
 from ..pipeline.merged_members import Member, members_of, merged_component
-from ..pipeline.pipelines import Pipeline, entity_types, load_pipeline, our_component, saved_path
+from ..pipeline.pipelines import entity_types, our_component
+from ..sources.component import SourceNER
+from ..sources.kinds import as_pipeline, files_of, short_name
+from ..sources.predictions import Predictions
+from ..sources.protocol import Settings
+from ..sources.rule_source import RuleSource
+from ..sources.teacher import Teacher, as_teachers
 from ..training.loop import own_state
 from ..training.output import claimed, forget_paths, save_model
-from .names import check_names, share_out, short_name
-from .teachers import Teacher, as_teachers
+from .teacher_settings import check_names, share_out
 
 logger = logging.getLogger("spacy_partial_ner")
 
 
 def merge(
-    models: Sequence[Pipeline] | Mapping[str, Pipeline],
+    models: Sequence[Any] | Mapping[str, Any],
     output: PathLike,
     *,
     rename: Mapping[str, str] | None = None,
     types: Collection[str] | Mapping[str, Collection[str]] | None = None,
+    read: ReadOptions | None = None,
+    lang: str = "en",
 ) -> Language:
     """Join pipelines that set `doc.ents` into one, and save it as `output/model-best`.
 
     Args:
-        models: The pipelines: loaded, folders or packages. A mapping gives them their names.
+        models: Pipelines (loaded, folders or packages), or the names of other sources, such as
+            `names:FILE`. A mapping gives them their names.
             The first one's tokenizer and other components become the merged pipeline's.
         output: The folder to write.
         rename: New names for types: `"OLD"` for every model, or `"MODEL:OLD"` for one.
         types: The types to keep, by their new names: one list, or a list for each model by name.
+        read: How to read name lists and patterns.
+        lang: The language of the sources that are no pipelines.
 
     Returns:
         The merged pipeline. The models that were lent are not changed.
@@ -54,10 +64,10 @@ def merge(
     given, left = share_out(given, typed, ReadOptions(types=types, rename=rename or {}))
     if left.types:
         raise ValueError(
-            f"--types names {min(left.types)!r}, but the models are {', '.join(typed)}"
+            f"`types` names {min(left.types)!r}, but the models are {', '.join(typed)}"
         )
-    with claimed(Path(output), [saved_path(model.source) for model in given]), own_state():
-        pipelines = [load_pipeline(model.source) for model in given]
+    with claimed(Path(output), [files_of(model.source) for model in given]), own_state():
+        pipelines = [_member(model, Settings(read or ReadOptions(), lang=lang)) for model in given]
         check_names(given, [entity_types(nlp) for nlp in pipelines])
         names = typed if isinstance(models, Mapping) else [*map(short_name, typed)]
         host, first = as_host(names[0], pipelines[0])
@@ -67,6 +77,18 @@ def merge(
         give_name(merged, "merged", f"Merged from {', '.join(names)}.")
         save_model(merged, Path(output))
     return merged
+
+
+def _member(model: Teacher, settings: Settings) -> Language:
+    """Lists and patterns are saved whole. Any other source that is no pipeline is saved by name."""
+    nlp = as_pipeline(model.source, model.settings(settings))
+    for _, pipe in nlp.pipeline:
+        if isinstance(pipe, SourceNER) and isinstance(pipe.source, RuleSource):
+            return pipe.source.nlp
+        if isinstance(pipe, SourceNER) and isinstance(pipe.source, Predictions):
+            cause = "predictions cannot tag new text. `partial-ner distill` makes a model of them."
+            raise InputError(model.name, cause)
+    return nlp
 
 
 def as_host(name: str, nlp: Language) -> tuple[Language, list[Member]]:
@@ -124,7 +146,7 @@ def _relabelled(members: Iterable[Member], model: Teacher, nlp: Language) -> lis
         raise InputError(model.name, "this pipeline has no components, so it finds no entities")
     if not entity_types(nlp):
         if model.types is not None:
-            raise InputError(model.name, "it does not list its types, so --types cannot choose any")
+            raise InputError(model.name, "it does not list its types, so `types` cannot choose any")
         logger.warning(f"{model.name} lists no entity types. It may set no doc.ents.")
         return [replace(member, labels=model.rename) for member in members]
     return [member.relabelled(model.rename, model.types) for member in members]

@@ -11,9 +11,14 @@ from pathlib import Path
 from ..data.formats.records import Record
 from ..data.inputs import is_path
 from ..files import InputError
-from ..tagging import ray_engine
-from .opinions import Labeller, Opinion, Settings
-from .teachers import Asker, Teacher
+from ..sources.pipeline_source import PipelineSource
+from ..sources.predictions import Predictions
+from ..sources.protocol import Opinion, Settings, Source
+from ..sources.rule_source import RuleSource
+from ..sources.teacher import Asker, Teacher
+from ..tagging.ray_cluster import map_on_ray
+from ..training.labels import Rules
+from .teacher_settings import check_names
 from .warm_start import Donor
 
 logger = logging.getLogger("spacy_partial_ner")
@@ -29,44 +34,60 @@ class Engine:
 
     def __post_init__(self) -> None:
         if self.name not in ("local", "ray"):
-            raise ValueError(f"--engine is local or ray, not {self.name!r}")
+            raise ValueError(f"`engine` is local or ray, not {self.name!r}")
         if self.name == "local" and (self.n_process != 1 or self.address):
-            raise ValueError("--n-process and --address need --engine ray")
+            raise ValueError('`n_process` and `address` need `engine="ray"`')
 
 
 class Panel:
-    """The teachers of one run, loaded."""
+    """The teachers of one run, each with its open source."""
 
     def __init__(self, teachers: Sequence[Teacher], settings: Settings, engine: Engine):
-        self.teachers, self.settings, self.engine = teachers, settings, engine
+        self.settings, self.engine = settings, engine
         # On Ray the driver may have no GPU. It still loads them, to tell of a mistake in one line.
         here = replace(settings, gpu_id=-1) if engine.name == "ray" else settings
-        self.labellers = [teacher.open(here) for teacher in teachers]
+        self.teachers = [(teacher, teacher.open(here)) for teacher in teachers]
+        check_names(teachers, self.own_types(), shared=settings.read.rename)
 
     def own_types(self) -> list[frozenset[str]]:
-        return [labeller.types for labeller in self.labellers]
+        return [source.types for _, source in self.teachers]
 
     def untaught_types(self) -> set[str]:
         """The types that a teacher knows and was told not to teach."""
         return {
             teacher.rename.get(label, label)
-            for teacher, labeller in zip(self.teachers, self.labellers)
-            for label in labeller.types
+            for teacher, source in self.teachers
+            for label in source.types
             if not teacher.label_of(label)
         }
 
     def donors(self) -> Iterator[Donor]:
         """Each spaCy pipeline among them, and each member of a merged one."""
-        for teacher, labeller in zip(self.teachers, self.labellers):
-            for member in getattr(labeller, "members", ()):
+        for teacher, source in self.teachers:
+            for member in source.members if isinstance(source, PipelineSource) else ():
                 name = f"{member.name} in {teacher.name}" if member.name else teacher.name
                 yield Donor(name, member.relabelled(teacher.rename, teacher.types))
+
+    def language(self) -> str | None:
+        """The pipelines' language, if they have one that is not the default."""
+        languages = {donor.nlp.lang for donor in self.donors()} - {"xx"}
+        return languages.pop() if len(languages) == 1 and languages != {"en"} else None
+
+    def subtypes(self) -> dict[str, list[str]]:
+        return {k: kinds for donor in self.donors() for k, kinds in donor.member.subtypes.items()}
+
+    def hand_over_rules(self, rules: Rules) -> None:
+        """Lists and patterns become the run's rules, so that the student keeps them."""
+        for teacher, source in self.teachers:
+            if isinstance(source, RuleSource):
+                rules.add(teacher, source)
+        self.teachers = [pair for pair in self.teachers if not isinstance(pair[1], RuleSource)]
 
     def opinions(self, records: Sequence[Record], cache_folder: Path) -> list[list[Opinion]]:
         """For each record, what the teachers that have an opinion of it say."""
         answers = []
-        for teacher, labeller in zip(self.teachers, self.labellers):
-            opinions = teacher.ask(labeller, records, cache_folder, self._asker(teacher, labeller))
+        for teacher, source in self.teachers:
+            opinions = teacher.ask(source, records, cache_folder, self._asker(teacher, source))
             counts = Counter(m.label for opinion in opinions if opinion for m in opinion.mentions)
             if not counts:
                 raise InputError(teacher.name, "this teacher finds no entity to teach in the text")
@@ -75,18 +96,14 @@ class Panel:
             answers.append(opinions)
         return [[opinion for opinion in by_teacher if opinion] for by_teacher in zip(*answers)]
 
-    def _asker(self, teacher: Teacher, labeller: Labeller) -> Asker | None:
-        if self.engine.name != "ray" or getattr(labeller, "only_looks_up", False):
+    def _asker(self, teacher: Teacher, source: Source) -> Asker | None:
+        if self.engine.name != "ray" or isinstance(source, Predictions):
             return None
         if is_path(teacher.source) and os.path.exists(teacher.source):
             teacher = replace(teacher, source=os.path.abspath(teacher.source))
-        gpu_id, n_process, address = (
-            self.settings.gpu_id,
-            self.engine.n_process,
-            self.engine.address,
-        )
+        gpu_id, engine = self.settings.gpu_id, self.engine
         # Ray shows each actor its own GPU, as device 0.
         opener = partial(teacher.open, replace(self.settings, gpu_id=min(gpu_id, 0)))
         return partial(
-            ray_engine.map_on_ray, opener, n_process=n_process, address=address, gpu_id=gpu_id
+            map_on_ray, opener, n_process=engine.n_process, address=engine.address, gpu_id=gpu_id
         )

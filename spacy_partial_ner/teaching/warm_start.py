@@ -2,8 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from spacy.language import Language
@@ -15,17 +14,13 @@ from ..ml.shim import build, shim_of
 from ..pipeline.merged_copies import has_table, same_table, share_table
 from ..pipeline.merged_members import Member
 from ..pipeline.pipelines import load_pipeline, our_component
-from ..training.options import TrainOptions
-from ..training.plan import configure
-from ..training.start import fine_tuning
+from ..pipeline.unified import UnifiedNER
+from ..training.plan import FAST_ENCODER, Plan, model_settings
 
 logger = logging.getLogger("spacy_partial_ner")
-# The encoders that a student takes over unasked, with the preset that trains each. A transformer
-# or an ensemble is not among them, since it is distilled in order to get a smaller model.
-_PRESETS = {
-    "spacy_partial_ner.CharCNNEncoder.v1": "fast",
-    "spacy_partial_ner.CharBiLSTMEncoder.v1": None,
-}
+# The encoders that a student takes over unasked. A transformer or an ensemble is not among them,
+# since it is distilled in order to get a smaller model.
+_ENCODERS = (FAST_ENCODER, "spacy_partial_ner.CharBiLSTMEncoder.v1")
 
 
 class Donor(NamedTuple):
@@ -44,53 +39,50 @@ class Donor(NamedTuple):
         return {label: place for place, label in reversed(labels) if label}
 
 
-def choose_donor(
-    donors: Iterable[Donor], training: Sequence[Corpus], options: TrainOptions
-) -> tuple[Donor | None, TrainOptions]:
-    """The fitting teacher whose types have most mentions, and the options to train its student
-    with. If none fits, None and the options as they are."""
-    mentions = sum((corpus.count_mentions() for corpus in training), Counter[str]())
-    ours = [donor for donor in donors if hasattr(our_component(donor.nlp), "predict_with_spans")]
-    ours.sort(key=lambda donor: -sum(mentions[label] for label in donor.places()))
-    vocab = load_pipeline(options.vectors).vocab if ours and options.vectors else None
-    for donor in ours:
-        fitted = _fitted(donor.nlp, options)
-        if fitted and donor.places() and (vocab is None or same_table(vocab, donor.nlp.vocab)):
-            parts = "weights and word vectors" if has_table(donor.nlp.vocab) else "weights"
-            logger.info(f"The student starts from the {parts} of {donor.name}")
-            knows_all = donor.places().keys() >= mentions.keys()
-            return donor, fine_tuning(donor.nlp, fitted) if knows_all else fitted
-    if ours:
+def fitting_donors(donors: Iterable[Donor], plan: Plan) -> list[Donor]:
+    """Those of our models that a student can start from without going against the plan."""
+    ours = [d for d in donors if isinstance(our_component(d.nlp), UnifiedNER) and d.places()]
+    fitting = [donor for donor in ours if _fits(donor.nlp, plan)]
+    if fitting and (vectors := plan.config["paths"].get("vectors")):
+        vocab = load_pipeline(vectors).vocab
+        fitting = [donor for donor in fitting if same_table(vocab, donor.nlp.vocab)]
+    if ours and not fitting:
         logger.info("The student starts from scratch: no teacher has its encoder and vectors")
-    return None, options
+    return [donor for donor in fitting if _encoder(donor.nlp) == _encoder(fitting[0].nlp)]
 
 
-def _fitted(teacher: Language, options: TrainOptions) -> TrainOptions | None:
-    """The options of a student like `teacher`, if that is not against those that were given."""
-    theirs = _model_settings(teacher.config.interpolate())
-    encoder = theirs.get("tok2vec", {})
-    if encoder.get("@architectures") not in _PRESETS or options.corpus_vectors or options.encoder:
-        return None
-    if options.preset or any(".model." in key for key in options.overrides):
-        wanted = _model_settings(configure(options).interpolate()).get("tok2vec")
-        if not wanted or any(encoder.get(key) != value for key, value in wanted.items()):
-            return None
-    preset = options.preset or _PRESETS[encoder["@architectures"]]
-    fitted = replace(options, preset=preset, vectors=None)
-    own = configure(fitted)
-    is_alike = all(own["nlp"][key] == teacher.config["nlp"][key] for key in ("lang", "tokenizer"))
-    return fitted if is_alike and not own["paths"].get("vectors") else None
+def best_donor(donors: Sequence[Donor], training: Sequence[Corpus]) -> Donor | None:
+    """The one whose types have most mentions."""
+    mentions = sum((corpus.count_mentions() for corpus in training), Counter[str]())
+    return max(
+        donors, key=lambda donor: sum(map(mentions.__getitem__, donor.places())), default=None
+    )
 
 
-def _model_settings(config: Mapping[str, Any]) -> Any:
-    components = config["components"].values()
-    return next((each["model"] for each in components if each.get("factory") == "unified_ner"), {})
+def _encoder(nlp: Language) -> str | None:
+    return model_settings(nlp.config).get("tok2vec", {}).get("@architectures")
 
 
-def student_of(donor: Donor, options: TrainOptions) -> Language:
+def _fits(teacher: Language, plan: Plan) -> bool:
+    options, config = plan.options, plan.config.interpolate()
+    if _encoder(teacher) not in _ENCODERS or options.corpus_vectors or options.encoder:
+        return False
+    if options.preset or plan.is_given("components.unified_ner.model"):
+        theirs = model_settings(teacher.config.interpolate())["tok2vec"]
+        wanted = model_settings(config).get("tok2vec")
+        if not wanted or any(theirs.get(key) != value for key, value in wanted.items()):
+            return False
+    return all(config["nlp"][key] == teacher.config["nlp"][key] for key in ("lang", "tokenizer"))
+
+
+def student_of(donor: Donor, plan: Plan, training: Sequence[Corpus]) -> Language:
     """A new pipeline that tags the donor's taught types as the donor does."""
-    config = configure(options)
-    _model_settings(config).update(_model_settings(donor.nlp.config.interpolate()))
+    parts = "weights and word vectors" if has_table(donor.nlp.vocab) else "weights"
+    logger.info(f"The student starts from the {parts} of {donor.name}")
+    if all(donor.places().keys() >= corpus.count_mentions().keys() for corpus in training):
+        plan.fine_tune()
+    config = plan.config.copy()
+    model_settings(config).update(model_settings(donor.nlp.config.interpolate()))
     nlp = load_model_from_config(config, auto_fill=True)
     if has_table(donor.nlp.vocab):
         share_table(donor.nlp.vocab.vectors, nlp.vocab)

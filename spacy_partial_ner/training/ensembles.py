@@ -19,7 +19,7 @@ from ..pipeline.unified import UnifiedNER
 def load_partners(nlp: Language, models: Sequence[PathLike]) -> list[Language]:
     """The models, once it is known that each can be joined with `nlp` and with the others."""
     if models and not _stands_alone(nlp):
-        raise ValueError("--ensemble needs a unified_ner that has an encoder of its own")
+        raise ValueError("`ensemble` needs a unified_ner that has an encoder of its own")
     members = [nlp]
     for model in models:
         partner = load_pipeline(model)

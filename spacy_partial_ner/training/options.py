@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from ..files import PathLike, listed, paths_among
@@ -54,7 +55,7 @@ class TrainOptions:
     tune_thresholds: bool | None = None
     context: bool | None = None
     subtypes: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    names: Sequence[PathLike | tuple[str, PathLike]] = ()
+    names: Sequence[PathLike | tuple[str | None, PathLike]] = ()
     patterns: Sequence[PathLike] = ()
     resume: bool = False
     overrides: Mapping[str, Any] = field(default_factory=dict)
@@ -66,17 +67,18 @@ class TrainOptions:
             if not isinstance(getattr(self, name), Mapping):
                 raise TypeError(f"{name} must be a mapping, not {getattr(self, name)!r}")
         if not 0 <= (self.epochs or 0) <= MAX_EPOCHS:
-            raise ValueError(f"--epochs is a number from 0 to {MAX_EPOCHS:,}, got {self.epochs}")
+            raise ValueError(f"`epochs` is a number from 0 to {MAX_EPOCHS:,}, got {self.epochs}")
+
+    @property
+    def has_rules(self) -> bool:
+        return bool(self.names or self.patterns)
 
     def name_lists(self) -> list[tuple[str | None, PathLike]]:
         """Each of `names` as a type, or None, and a file."""
         return [each if isinstance(each, tuple) else (None, each) for each in self.names]
 
-    def inputs(self) -> list[PathLike]:
+    def inputs(self) -> list[Path]:
         """The files and folders that these options name."""
         lists = [path for _, path in self.name_lists()]
-        return [
-            *paths_among(
-                self.preset, self.vectors, self.encoder, self.ensemble, lists, self.patterns
-            )
-        ]
+        models = self.vectors, self.encoder, self.ensemble
+        return paths_among(self.preset, models, lists, self.patterns)

@@ -1,104 +1,186 @@
-"""Fill in a preset's config for some data: its weights, and its number of steps."""
+"""The plan of a run: its preset and options, resolved once into a config."""
 
-import logging
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from spacy.language import DEFAULT_CONFIG, Language
-from spacy.util import load_config_from_str, registry
+from spacy.util import load_config_from_str, registry, set_dot_to_object
 from thinc.api import Config
 
 from ..data.batcher import weight_key
-from ..data.corpora import blank
+from ..data.corpus import blank
+from ..data.inputs import check_keys, key_for
+from ..pipeline.pipelines import our_component, retokenizes
+from ..pipeline.subtypes import Subtypes
 from ..pipeline.tokenizer import has_segmenter
 from .options import TrainOptions
 
-logger = logging.getLogger("spacy_partial_ner")
-
-
-class Preset(NamedTuple):
-    file: str
-    epochs: int
-    # Whether dev data chooses the thresholds and context. The papers' models stay as published.
-    is_tuned: bool
-
-
-PRESETS = {
-    None: Preset("unified.cfg", 10, True),
-    "paper": Preset("unified.cfg", 10, False),
-    "fast": Preset("fast.cfg", 15, True),
-    "transformer": Preset("transformer.cfg", 5, True),
-    "multitask": Preset("multitask.cfg", 10, False),
-    "nite": Preset("nite.cfg", 10, False),
+DEFAULT = "default"
+_FILES = {
+    DEFAULT: "unified.cfg",
+    "paper": "unified.cfg",
+    "fast": "fast.cfg",
+    "transformer": "transformer.cfg",
+    "multitask": "multitask.cfg",
+    "nite": "nite.cfg",
 }
-_MIN_STEPS, _MAX_STEPS, _EVALUATIONS = 200, 20_000, 10
+FAST_ENCODER = "spacy_partial_ner.CharCNNEncoder.v1"
 _LEAST = {"max_steps": 0, "eval_frequency": 1, "patience": 0, "max_epochs": -1}
 
 
-def preset_of(options: TrainOptions) -> Preset:
-    """A config file is taken at its word, as the paper's is."""
-    return PRESETS.get(options.preset or None, PRESETS["paper"])
+class Plan:
+    """How a run trains. What the user has set stays, and the rest gives way to `prefer`.
 
+    Attributes:
+        options: The user's options, as they were given.
+        config: spaCy's config. Its section `plan` has what is decided around spaCy's loop.
+        subtypes: For each parent type, its subtypes.
+        weights: How many times an epoch to see a corpus, by its name.
+        tunes_thresholds: Whether the dev data chooses thresholds; None if its amount decides that.
+        threshold: One that the trained model gets in their place, or None.
+        context: Whether the model reads documents as a whole; None if the dev data decides.
+    """
 
-def configure(options: TrainOptions) -> Config:
-    preset = options.preset or None
-    if preset in PRESETS:
-        text = files("spacy_partial_ner.configs").joinpath(PRESETS[preset].file).read_text("utf-8")
-    elif Path(str(preset)).is_file():
-        text = Path(str(preset)).read_text("utf-8-sig")
-    else:
-        names = ", ".join(filter(None, PRESETS))
-        raise ValueError(f"The preset {preset!r} is neither a file nor one of {names}")
-    if "spacy-transformers." in text and not find_spec("spacy_transformers"):
-        raise ValueError(f'The preset {preset!r} needs the extra: pip install ".[transformers]"')
-    # Filled first, so that a setting which the file leaves at its default can be overridden.
-    filled = DEFAULT_CONFIG.merge(load_config_from_str(text))
-    if options.encoder and "encoder" not in filled["paths"]:
-        raise ValueError("--encoder needs --preset transformer")
-    if options.corpus_vectors:
-        filled["initialize"]["before_init"] = {"@callbacks": "spacy_partial_ner.CorpusVectors.v1"}
-    flags = {
-        "nlp.lang": options.lang,
-        "paths.vectors": options.vectors,
-        "paths.encoder": options.encoder,
-    }
-    given = {key: str(value) for key, value in flags.items() if value}
-    if odd := [value for value in given.values() if not fits_config(value)]:
-        raise ValueError(
-            f"A spaCy config cannot hold the $ in {odd[0]}. Give a link by another name."
-        )
-    config = load_config_from_str(
-        filled.to_str(interpolate=False), overrides=given | dict(options.overrides)
-    )
-    for key, least in _LEAST.items():
-        value = config.interpolate()["training"][key]
-        if type(value) is not int or value < least:
-            raise ValueError(f"--training.{key} is a whole number from {least} up, got {value!r}")
-    own = blank(config["nlp"]["lang"])
-    if has_segmenter(own):
-        config["nlp"]["tokenizer"] = own.config["nlp"]["tokenizer"]
-    batcher = config["training"]["batcher"]
-    if batcher.get("sentences") and any(
-        c.get("selection") == "printed" for c in config["components"].values()
+    def __init__(
+        self, options: TrainOptions, like: Language | None = None, lang: str | None = None
     ):
-        # That rule wants random bags, and sorting would fill a batch with sentences of one length.
-        batcher["buffer"] = batcher["sentences"]
-    return config
+        """`like` is a trained model, whose encoder chooses the preset if the options do not."""
+        self.options = options
+        self.preset = str(options.preset or _preset_for(like))
+        self.config = _configured(self.preset, options, options.lang or lang)
+        self.subtypes = Subtypes(options.subtypes).children
+        self.weights: dict[str, float] = {}
+        self.tunes_thresholds, self.context = options.tune_thresholds, options.context
+        self.threshold: float | None = None
+        if like is not None and our_component(like):
+            self.prefer("corpora.train.retokenize", retokenizes(like))
+
+    def __getitem__(self, setting: str) -> Any:
+        return self.config["plan"][setting]
+
+    @property
+    def lang(self) -> str:
+        return self.config["nlp"]["lang"]
+
+    @property
+    def keeps_tokens(self) -> bool:
+        """Whether a file's own tokens are trained on, and not the tokenizer's."""
+        return not self.config["corpora"]["train"].get("retokenize")
+
+    @cached_property
+    def reader(self) -> Language:
+        """A blank pipeline with the tokenizer that training will use."""
+        nlp, tokenizer = blank(self.lang), self.config.interpolate()["nlp"]["tokenizer"]
+        if not has_segmenter(nlp):
+            nlp.tokenizer = registry.resolve({"tokenizer": tokenizer})["tokenizer"](nlp)
+        # By this, training knows the Docs that it need not tokenise again.
+        nlp.vocab.cfg["tokenizer"] = tokenizer
+        return nlp
+
+    def is_given(self, key: str) -> bool:
+        """Whether the user has set a dotted `key` of the config, or anything below it."""
+        return any(f"{own}.".startswith(f"{key}.") for own in self.options.overrides)
+
+    def prefer(self, key: str, value: Any) -> None:
+        if not self.is_given(key):
+            set_dot_to_object(self.config, key, value)
+
+    def weigh(self, corpora: Mapping[str, Any]) -> None:
+        """Match the options' weights, which may be given by path, with the run's named corpora."""
+        check_keys("`weights`", self.options.weights, corpora)
+        keys = {name: key_for(self.options.weights, given, name) for name, given in corpora.items()}
+        self.weights = {name: self.options.weights[key] for name, key in keys.items() if key}
+
+    def fine_tune(self) -> None:
+        """Lower the learning rate, for a model that knows most of what it is to learn."""
+        if rate := self._rate_schedule.get("initial_rate"):
+            key = "training.optimizer.learn_rate.initial_rate"
+            self.prefer(key, rate * self["fine_tuning_rate"])
+
+    def drop_discounts(self) -> None:
+        for name in self._unified_components:
+            keys = [f"components.{name}.{key}" for key in ("gold_discount", "partition_discount")]
+            if not any(map(self.is_given, keys)):
+                for key in keys:
+                    self.prefer(key, 0.0)
+
+    def fix_decoding(self, threshold: float) -> None:
+        """Decode with context at this threshold, and leave neither to the dev data."""
+        if not any(self.is_given(f"components.{n}.threshold") for n in self._unified_components):
+            self.threshold = threshold
+        self.tunes_thresholds, self.context = False, self.context is not False
+
+    def fit_to(self, lengths: Mapping[str, list[int]]) -> None:
+        """Set the weights and the steps, given the lengths of each corpus's examples."""
+        training, weights = self.config["training"], self._weights(lengths)
+        if not self.is_given("training.max_steps"):
+            evaluations = self["evaluations"]
+            steps = self._steps(lengths, weights)
+            training["max_steps"] = evaluations * math.ceil(steps / evaluations)
+        if steps := training["max_steps"]:
+            self.prefer("training.eval_frequency", math.ceil(steps / self["evaluations"]))
+            if "total_steps" in self._rate_schedule:
+                self.prefer("training.optimizer.learn_rate.total_steps", steps)
+        self.prefer("training.patience", 0)
+        if not (steps or training["patience"] or training["max_epochs"] > 0):
+            raise ValueError(
+                "Training would never end: set training.max_epochs or training.patience"
+            )
+
+    def summary(self) -> str:
+        training = self.config["training"]
+        rate = self._rate_schedule.get("initial_rate", "as configured")
+        return (
+            f"Plan: the preset {self.preset}, {training['max_steps']:,} steps, learning rate "
+            f"{rate}, dropout {training['dropout']}, word vectors "
+            f"{self.config['paths'].get('vectors') or 'none given'}"
+        )
+
+    @property
+    def _rate_schedule(self) -> dict[str, Any]:
+        schedule = self.config["training"]["optimizer"].get("learn_rate")
+        return schedule if isinstance(schedule, dict) else {}
+
+    @property
+    def _unified_components(self) -> list[str]:
+        components = self.config["components"]
+        return [name for name in components if components[name].get("factory") == "unified_ner"]
+
+    def _weights(self, lengths: Mapping[str, list[int]]) -> dict[str, float]:
+        sizes = {name: max(sum(own), 1) for name, own in lengths.items()}
+        weights = {name: self.weights.get(name, 1.0) for name in sizes}
+        # The few examples of subtypes would otherwise be lost among those of their parent.
+        is_balanced = self.options.balance or (self.subtypes and not self.weights)
+        if is_balanced:
+            scale = sum(sizes.values()) / sum(size**0.5 for size in sizes.values())
+            weights = {n: round(w * scale / sizes[n] ** 0.5, 3) for n, w in weights.items()}
+        if not any(weights.values()) or not all(0 <= w < math.inf for w in weights.values()):
+            raise ValueError(f"Weights are numbers from 0 up, and not all 0; got {weights}")
+        if self.weights or is_balanced:
+            keyed = {weight_key(name): weight for name, weight in weights.items()}
+            self.config["training"]["batcher"]["weights"] = keyed
+        return weights
+
+    def _steps(self, lengths: Mapping[str, list[int]], weights: Mapping[str, float]) -> float:
+        batcher = self.config["training"]["batcher"]
+        count: Any = len if batcher.get("sentences") else sum
+        batch = batcher.get("sentences") or batcher.get("words", 1000)
+        per_epoch = sum(count(own) * weights[name] for name, own in lengths.items()) / batch
+        epochs = self.options.epochs or self.options.overrides.get("training.max_epochs", 0)
+        if epochs > 0:
+            return math.ceil(per_epoch) * epochs
+        return min(max(per_epoch * self["epochs"], self["min_steps"]), self["max_steps"])
 
 
-def reading_pipeline(options: TrainOptions) -> Language:
-    """A blank pipeline with the tokenizer that training will use."""
-    settings = configure(options).interpolate()["nlp"]
-    nlp = blank(settings["lang"])
-    if not has_segmenter(nlp):
-        nlp.tokenizer = registry.resolve({"it": settings["tokenizer"]})["it"](nlp)
-    # By this, training knows the Docs that it need not tokenise again.
-    nlp.vocab.cfg["tokenizer"] = settings["tokenizer"]
-    return nlp
+def model_settings(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of a config that describes the model of its `unified_ner`."""
+    components = config["components"].values()
+    return next((each["model"] for each in components if each.get("factory") == "unified_ner"), {})
 
 
 def fits_config(value: Any) -> bool:
@@ -110,41 +192,58 @@ def fits_config(value: Any) -> bool:
         return False
 
 
-def plan(config: Config, lengths: Mapping[str, list[int]], options: TrainOptions) -> None:
-    """Fit the number of steps, over which the learning rate falls to 0, to the data."""
-    settings, overrides = config["training"], options.overrides
-    batcher = settings["batcher"]
-    sizes = {name: max(sum(docs), 1) for name, docs in lengths.items()}
-    weights = {name: options.weights.get(name, 1.0) for name in sizes}
-    # The few examples of subtypes would otherwise be lost among those of their parent.
-    balance = options.balance or bool(options.subtypes) and not options.weights
-    if balance:
-        scale = sum(sizes.values()) / sum(size**0.5 for size in sizes.values())
-        weights = {n: round(w * scale / sizes[n] ** 0.5, 3) for n, w in weights.items()}
-    if not any(weights.values()) or not all(0 <= w < math.inf for w in weights.values()):
-        raise ValueError(f"Weights are numbers from 0 up, and not all 0; got {weights}")
-    if options.weights or balance:
-        batcher["weights"] = {weight_key(name): weight for name, weight in weights.items()}
-    if "training.max_steps" not in overrides:
-        if batcher.get("sentences"):
-            per_epoch = sum(len(lengths[n]) * weights[n] for n in sizes) / batcher["sentences"]
-        else:
-            per_epoch = sum(sizes[n] * weights[n] for n in sizes) / batcher.get("words", 1000)
-        epochs = options.epochs or max(overrides.get("training.max_epochs", 0), 0)
-        if epochs:
-            steps = math.ceil(per_epoch) * epochs
-        else:
-            steps = min(max(per_epoch * preset_of(options).epochs, _MIN_STEPS), _MAX_STEPS)
-        settings["max_steps"] = _EVALUATIONS * math.ceil(steps / _EVALUATIONS)
-    schedule = settings["optimizer"].get("learn_rate")
-    is_free = "training.optimizer.learn_rate.total_steps" not in overrides and settings["max_steps"]
-    if is_free and isinstance(schedule, dict) and "total_steps" in schedule:
-        schedule["total_steps"] = settings["max_steps"]
-    if "training.eval_frequency" not in overrides and settings["max_steps"]:
-        settings["eval_frequency"] = math.ceil(settings["max_steps"] / _EVALUATIONS)
-    if "training.patience" not in overrides:
-        settings["patience"] = 0
-    if not (settings["max_steps"] or settings["patience"] or settings["max_epochs"] > 0):
+def _preset_for(model: Language | None) -> str:
+    pipe = model and our_component(model)
+    if not model or not pipe:
+        return DEFAULT
+    if any("transformer" in node.name for node in pipe.model.walk()):
+        return "transformer"
+    encoder = model_settings(model.config).get("tok2vec", {}).get("@architectures")
+    return "fast" if encoder == FAST_ENCODER else DEFAULT
+
+
+def _configured(preset: str, options: TrainOptions, lang: str | None) -> Config:
+    # Filled first, so that a setting which the file leaves at its default can be overridden.
+    config = DEFAULT_CONFIG.merge(load_config_from_str(_shipped("plan.cfg")))
+    config = config.merge(load_config_from_str(_preset_text(preset)))
+    if preset == DEFAULT:
+        config["plan"]["adapts"] = True
+    if options.encoder and "encoder" not in config["paths"]:
+        raise ValueError('`encoder` needs `preset="transformer"`')
+    if options.corpus_vectors:
+        config["initialize"]["before_init"] = {"@callbacks": "spacy_partial_ner.CorpusVectors.v1"}
+    flags = {"nlp.lang": lang, "paths.vectors": options.vectors, "paths.encoder": options.encoder}
+    given = {key: str(value) for key, value in flags.items() if value}
+    if odd := [value for value in given.values() if not fits_config(value)]:
         raise ValueError(
-            "Training would never end: set --training.max_epochs or --training.patience"
+            f"A spaCy config cannot hold the $ in {odd[0]}. Give a link by another name."
         )
+    overrides = given | dict(options.overrides)
+    config = load_config_from_str(config.to_str(interpolate=False), overrides=overrides)
+    training = config.interpolate()["training"]
+    for key, least in _LEAST.items():
+        if type(value := training[key]) is not int or value < least:
+            raise ValueError(f"training.{key} is a whole number from {least} up, got {value!r}")
+    if has_segmenter(own := blank(config["nlp"]["lang"])):
+        config["nlp"]["tokenizer"] = own.config["nlp"]["tokenizer"]
+    batcher, components = config["training"]["batcher"], config["components"].values()
+    if batcher.get("sentences") and any(each.get("selection") == "printed" for each in components):
+        # That rule wants random bags, and sorting would fill a batch with sentences of one length.
+        batcher["buffer"] = batcher["sentences"]
+    return config
+
+
+def _preset_text(preset: str) -> str:
+    if preset in _FILES:
+        text = _shipped(_FILES[preset])
+    elif Path(preset).is_file():
+        text = Path(preset).read_text("utf-8-sig")
+    else:
+        raise ValueError(f"The preset {preset!r} is neither a file nor one of {', '.join(_FILES)}")
+    if "spacy-transformers." in text and not find_spec("spacy_transformers"):
+        raise ValueError(f'The preset {preset!r} needs the extra: pip install ".[transformers]"')
+    return text
+
+
+def _shipped(name: str) -> str:
+    return files("spacy_partial_ner.configs").joinpath(name).read_text("utf-8")

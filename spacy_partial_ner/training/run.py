@@ -1,39 +1,94 @@
-"""One training, from its corpora and config to the pipeline that is saved."""
+"""One training, from its plan and its split to the pipeline that is saved."""
 
 import logging
 import re
+import tempfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from spacy.language import Language
-from spacy.tokens import Doc
+from spacy.training import Example
 from spacy.training.loop import create_before_to_disk_callback
 from spacy.util import registry, resolve_dot_names
 from tqdm import tqdm
 
 from ..annotation import types_of
 from ..data import docbins
-from ..data.corpora import Corpus
-from ..data.pieces import Piece
+from ..data.corpora import records_in
+from ..data.corpus import Corpus
 from ..data.reader import Reader, evenly
+from ..data.stored import StoredDocs
+from ..data.texts import Texts
 from ..evaluation.scores import predict
-from ..evaluation.thresholds import tune
+from ..evaluation.seen import FINGERPRINTS
+from ..files import InputError
 from ..ml.devices import use_gpu
 from ..pipeline.compaction import check_compactable, with_compact_vectors
 from ..pipeline.pipelines import our_component
+from ..pipeline.rules import UNTYPED
 from ..pipeline.scoring import score_entities
+from ..sources.rule_source import rules_in
 from . import checks, ensembles, output
 from .checkpoints import Checkpoint
-from .loop import fit
+from .labels import Rules
+from .loop import fit, own_state
 from .options import TrainOptions
-from .plan import configure, fits_config, plan, preset_of
-from .start import continued, initialised, with_preset_for
-from .weak import keep_rules
+from .plan import Plan, fits_config
+from .split import Split
+from .start import continued, initialised
+from .tuning import check_tunable, tune
 
 logger = logging.getLogger("spacy_partial_ner")
+Finish = Callable[[Language], Language]
+
+
+@contextmanager
+def training_in(folder: Path, options: TrainOptions, *inputs: object) -> Iterator[None]:
+    """Hold an output folder for one command, before it does any work."""
+    with output.claimed(folder, *inputs, options.inputs()), own_state():
+        is_unfinished = (folder / output.CHECKPOINT).exists()
+        if is_unfinished and not options.resume:
+            cause = (
+                "a run here is unfinished. Go on with `resume=True`, or delete this to start anew."
+            )
+            raise InputError(folder / output.CHECKPOINT, cause)
+        if options.resume and not is_unfinished:
+            logger.info(f"{folder} has no unfinished run, so this one starts from the beginning")
+        yield
+
+
+def train_on(
+    plan: Plan,
+    split: Split,
+    folder: Path,
+    start: Language | None = None,
+    rules: Rules | None = None,
+    finish: Finish | None = None,
+) -> dict[str, Any]:
+    """Train a new pipeline, or go on with `start`, and save what `finish` makes of it.
+
+    A `model-best` that is there already stays until the run has ended. Where there is none, the
+    best model so far is kept there from the first evaluation on.
+    """
+    checks.check_data(plan, split.training, start)
+    with tempfile.TemporaryDirectory() as scratch:
+        run = Run(plan, split, folder, Path(scratch), start, rules)
+        run.fit(may_show=finish is None and not (folder / output.MODEL).exists())
+        nlp, scores = run.complete()
+        output.save_run(finish(nlp) if finish else nlp, folder, run.config, run.data)
+        run.checkpoint.remove()
+    return scores
+
+
+def dev_scores(examples: Sequence[Example]) -> dict[str, Any]:
+    """With no dev data there are no scores, which is not the same as scores of 0."""
+    return score_entities(examples) | dict.fromkeys(
+        () if examples else ("ents_p", "ents_r", "ents_f")
+    )
 
 
 class Run:
@@ -41,115 +96,102 @@ class Run:
 
     def __init__(
         self,
-        training: Sequence[Corpus],
-        dev: Sequence[Corpus],
+        plan: Plan,
+        split: Split,
         folder: Path,
         data: Path,
-        options: TrainOptions,
         start: Language | None,
+        rules: Rules | None,
     ):
-        self.options = options = options if start is None else with_preset_for(start, options)
-        self.corpora, self.folder, self.data = training, folder, data
+        self.plan, self.folder, self.data, options = plan, folder, data, plan.options
         use_gpu(options.gpu_id)
-        config, heads = configure(options), {c.name: _types(c) for c in training}
-        for part, corpora in (("train", training), ("dev", dev)):
-            config["paths"][part] = str(data / part)
-            for corpus, name in zip(corpora, _file_names(corpora)):
-                docbins.save(corpus.docs, data / part / name)
+        self._save_data(split)
+        heads = {corpus.name: _types(corpus) for corpus in split.training}
         if start is None:
-            self.nlp = initialised(config, heads, options)
-            checks.check_vectors(self.nlp, options)
+            self.nlp = initialised(plan, heads)
+            checks.advise_vectors(self.nlp, plan)
         else:
-            self.nlp = continued(start, config, heads, options)
-        if options.tune_thresholds and not self._is_tunable():
-            raise ValueError("Only unified_ner has thresholds to tune")
-        if options.context and not our_component(self.nlp):
-            raise ValueError("--context needs a pipeline with unified_ner or multitask_ner")
+            self.nlp = continued(start, plan, heads)
+        # From here on, the plan and the pipeline have one config.
+        plan.config = self.nlp.config
+        check_tunable(self.nlp, options)
         if options.compact_vectors:
             check_compactable(self.nlp)
         self.partners = ensembles.load_partners(self.nlp, options.ensemble)
-        checks.check_script(self.nlp, training)
-        checks.check_types(self.nlp, training, options.subtypes)
-        plan(self.nlp.config, self._read(dev), options)
+        plan.fit_to(self._read(split))
+        logger.info(plan.summary())
         self.config = self._config_text()
+        # The rules go into every pipeline that is saved, but take no part in choosing it.
+        self.rule_names = []
+        if rules:
+            kept = rules_in(self.nlp)
+            rules.source.add_to(kept, lambda label: None if label == UNTYPED else label)
+            self.rule_names.append(kept.name)
+            logger.info("The saved pipeline holds the names and patterns, so they go where it goes")
         self.checkpoint = Checkpoint(folder / output.CHECKPOINT, self._identity())
 
-    def fit(self, may_show: bool) -> dict[str, Any]:
+    def fit(self, may_show: bool) -> None:
         """With `may_show`, the best model so far is kept as `model-best`."""
-        resume = self.options.resume and self.checkpoint.exists()
-        if self.options.resume and not resume:
-            logger.warning(
-                f"{self.folder} has no unfinished run, so this one starts from the beginning"
-            )
 
         def show() -> None:
-            if may_show and (self.folder / output.MODEL).exists():
-                output.update_model(self.nlp, self.folder)
-            elif may_show:
-                output.save_run(self.nlp, self.folder, self.config, self.data)
+            if may_show:
+                without_rules.restore()
+                if (self.folder / output.MODEL).exists():
+                    output.update_model(self.nlp, self.folder)
+                else:
+                    output.save_run(self.nlp, self.folder, self.config, self.data)
+                without_rules[:] = self.nlp.select_pipes(disable=self.rule_names)
 
-        return fit(self.nlp, self.training, self.dev, self.checkpoint, show, resume)
-
-    def complete(self, scores: dict[str, Any]) -> tuple[Language, dict[str, Any]]:
-        """The trained pipeline with its partners, decoding and rules, and its dev scores then."""
-        nlp, options, references = self.nlp, self.options, [example.y for example in self.dev]
+        resume = self.plan.options.resume and self.checkpoint.exists()
+        with self.nlp.select_pipes(disable=self.rule_names) as without_rules:
+            fit(self.nlp, self.training, self.dev, self.checkpoint, show, resume)
         self.training.clear()
+
+    def complete(self) -> tuple[Language, dict[str, Any]]:
+        """The trained pipeline with its partners and decoding, and its dev scores then."""
+        nlp, references = self.nlp, [example.reference for example in self.dev]
         for corpus, share in getattr(our_component(nlp), "shares", {}).items():
             logger.info(f"{corpus}: an estimated share of {share:.2f} of its mentions is marked")
         if self.partners:
             ensembles.join(nlp, self.partners)
-        if options.compact_vectors:
+        if self.plan.options.compact_vectors:
             nlp = with_compact_vectors(nlp)
-        is_tuned = self._tune(nlp, references)
-        has_rules = keep_rules(nlp, self.corpora)
-        if self.partners or options.compact_vectors or is_tuned or has_rules:
-            scores = score_entities(predict(nlp, references))
-            nlp.meta["performance"] |= {
-                key: scores[key] for key in scores.keys() & nlp.meta["performance"]
-            }
-        callback = registry.resolve({"it": nlp.config.interpolate()["training"]["before_to_disk"]})[
-            "it"
-        ]
-        return create_before_to_disk_callback(callback)(nlp), scores
+        tune(nlp, references, self.plan)
+        scores = dev_scores(predict(nlp, references))
+        nlp.meta["performance"] = nlp.meta.get("performance", {}) | scores
+        settings = {"callback": nlp.config.interpolate()["training"]["before_to_disk"]}
+        return create_before_to_disk_callback(registry.resolve(settings)["callback"])(nlp), scores
 
-    def _tune(self, nlp: Language, references: Sequence[Doc]) -> bool:
-        pipe, thresholds, context = (
-            our_component(nlp),
-            self.options.tune_thresholds,
-            self.options.context,
-        )
-        if pipe is None:
-            return False
-        if self.is_leaked or not (self._is_tunable() and preset_of(self.options).is_tuned):
-            thresholds, context = bool(thresholds), pipe.context if context is None else context
-        return tune(nlp, references, thresholds, context)
+    def _save_data(self, split: Split) -> None:
+        for part, corpora in (("train", split.training), ("dev", split.dev)):
+            self.plan.config["paths"][part] = str(self.data / part)
+            for corpus, name in zip(corpora, _file_names(corpora)):
+                docbins.save(corpus.docs, self.data / part / name)
+        texts = Texts(record for corpus in split.training for record in records_in(corpus))
+        texts.add(split.text)
+        texts.to_disk(self.data / FINGERPRINTS)
 
-    def _is_tunable(self) -> bool:
-        return hasattr(our_component(self.nlp), "threshold")
-
-    def _read(self, dev: Sequence[Corpus]) -> dict[str, list[int]]:
+    def _read(self, split: Split) -> dict[str, list[int]]:
         """Make the examples, and give their lengths by corpus."""
-        nlp, names = (
-            self.nlp,
-            [self.nlp.config["training"][f"{part}_corpus"] for part in ("train", "dev")],
-        )
-        readers: Sequence[Any] = resolve_dot_names(nlp.config.interpolate(), names)
+        nlp, config = self.nlp, self.nlp.config.interpolate()
+        names = [config["training"]["train_corpus"], config["training"]["dev_corpus"]]
+        readers: Sequence[Any] = resolve_dot_names(config, names)
         if not all(isinstance(reader, Reader) for reader in readers):
-            self.training, self.dev = (list(reader(nlp)) for reader in readers)
-            self.is_leaked = False
-            return {corpus.name: list(corpus.lengths()) for corpus in self.corpora}
-        corpora = sorted(self.corpora, key=lambda corpus: corpus.name)
-        pieces = {c.name: self._pieces(c, readers[0]) for c in corpora}
+            self.training = list(readers[0](nlp))
+            self.dev = list(readers[1](nlp)) if split.dev else []
+            return {corpus.name: list(corpus.lengths()) for corpus in split.training}
+        corpora = sorted(split.training, key=lambda corpus: corpus.name)
+        pieces = {corpus.name: self._pieces(corpus, readers[0]) for corpus in corpora}
         self.training = [piece for own in pieces.values() for piece in own]
-        self.dev = [e for c in dev for e in readers[1].examples(_limited(c, readers[1]), nlp)]
-        checks.check_negatives(self.training)
-        self.is_leaked = checks.is_leaked(self.training, self.dev, readers[0].max_length)
+        dev_docs = (doc for corpus in split.dev for doc in _limited(corpus, readers[1]))
+        self.dev = list(readers[1].examples(dev_docs, nlp))
         return {name: list(map(len, own)) for name, own in pieces.items()}
 
-    def _pieces(self, corpus: Corpus, reader: Reader) -> list[Piece]:
+    def _pieces(self, corpus: Corpus, reader: Reader) -> list:
         docs: Any = _limited(corpus, reader)
-        is_tokenised, tokenizer = (), self.nlp.config["nlp"]["tokenizer"]
-        if hasattr(docs, "in_given_tokens") and docs.vocab().cfg.get("tokenizer") == tokenizer:
+        is_tokenised: Any = ()
+        tokenizer = self.nlp.config["nlp"]["tokenizer"]
+        if isinstance(docs, StoredDocs) and docs.vocab().cfg.get("tokenizer") == tokenizer:
             docs, is_tokenised = replace(docs, vocab=lambda: self.nlp.vocab), docs.in_given_tokens()
         shown = tqdm(
             docs, f"Preparing {corpus.name}", unit=" documents", disable=None, leave=False, delay=2
@@ -161,25 +203,25 @@ class Run:
         config, data = self.nlp.config.copy(), (self.folder / output.DATA).resolve()
         # A path that a config cannot hold is given from inside the folder.
         data = data if fits_config(str(data)) else Path(output.DATA)
-        config["paths"].update(train=str(data / "train"), dev=str(data / "dev"))
+        has_dev = (self.data / "dev").exists()
+        config["paths"].update(
+            train=str(data / "train"), dev=str(data / ("dev" if has_dev else "train"))
+        )
         return config.to_str(interpolate=False)
 
     def _identity(self) -> str:
-        """What stands for the data and the settings, wherever the folder is moved."""
-        checksum = 0
-        for item in self.training:
-            rows = item.rows if hasattr(item, "rows") else item.y.to_array(["ORTH", "ENT_TYPE"])
-            checksum = zlib.crc32(rows.tobytes(), checksum)
+        """What stands for the data, the settings and the starting point, wherever the folder is."""
         config = self.nlp.config.copy()
         config["paths"].update(train=None, dev=None)
-        return f"{checksum} {sum(map(len, self.dev))} {config.to_str(interpolate=False)}"
+        data = [zlib.crc32(file.read_bytes()) for file in sorted(self.data.rglob("*.spacy"))]
+        return f"{data} {self.nlp.meta.get('performance')} {config.to_str(interpolate=False)}"
 
 
 def _types(corpus: Corpus) -> list[str]:
     return sorted({*(corpus.types or types_of(corpus.docs)), *corpus.count_mentions()})
 
 
-def _limited(corpus: Corpus, reader: Reader) -> Sequence[Doc]:
+def _limited(corpus: Corpus, reader: Reader) -> Sequence:
     return corpus.select(evenly(len(corpus.docs), reader.limit))
 
 

@@ -10,7 +10,7 @@ from spacy_partial_ner.data.corpora import ReadOptions
 from spacy_partial_ner.data.formats.records import Record
 from spacy_partial_ner.ml.byte_windows import create_span_getter
 from spacy_partial_ner.pipeline.pipelines import load_pipeline
-from spacy_partial_ner.teaching.teachers import Teacher
+from spacy_partial_ner.sources.teacher import Teacher
 
 pytest.importorskip("spacy_transformers")
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

@@ -11,7 +11,7 @@ from spacy.training import Example
 
 from spacy_partial_ner.data.corpora import convert
 from spacy_partial_ner.data.formats.records import Record
-from spacy_partial_ner.evaluation import likelihood
+from spacy_partial_ner.pipeline import likelihood
 from spacy_partial_ner.reviewing import suggestions
 from spacy_partial_ner.reviewing.shortlist import Candidate, choose
 from spacy_partial_ner.reviewing.suggestions import suggest

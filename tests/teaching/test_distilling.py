@@ -7,9 +7,9 @@ from helpers import SAMPLE, TINY_FLAGS, TINY_OVERRIDES
 from spacy_partial_ner import declare
 from spacy_partial_ner.evaluation.scores import evaluate
 from spacy_partial_ner.pipeline.pipelines import entity_types, load_pipeline, our_component
+from spacy_partial_ner.sources.teacher import Teacher
 from spacy_partial_ner.teaching.distillation import distill
 from spacy_partial_ner.teaching.merger import merge
-from spacy_partial_ner.teaching.teachers import Teacher
 from spacy_partial_ner.training.plan import TrainOptions
 
 TEST = SAMPLE / "test.tsv"
@@ -95,9 +95,9 @@ def test_types_are_the_teachers_and_leave_gold_whole(cli, model, tmp_path):
     "flags, code, message",
     [
         (["--types=gene"], 1, "keeps none of its types, which are Chemical, Disease, Gene"),
-        (["--types=Chemical,gene"], 1, "did you mean Gene?"),
-        (["--rename=m:gene=GP"], 0, "did you mean Gene?"),
-        (["--rename=Protein=GP"], 0, "Protein matches no type"),
+        (["--types=Chemical,gene"], 1, "Did you mean Gene?"),
+        (["--rename=m:gene=GP"], 1, "Did you mean Gene?"),
+        (["--rename=Protein=GP"], 1, "Protein, which matches no type"),
         (["--types=nobody=Gene"], 1, "nobody"),
         (["--n-process=2"], 1, "--engine ray"),
         (["-o", "m"], 1, "input"),
@@ -152,7 +152,7 @@ def test_rules_subtypes_and_incomplete_gold_mix_with_teachers(cli, trained, tmp_
 
 
 def test_ray_gives_the_answers_that_one_process_gives(cli, model, tmp_path):
-    pytest.importorskip("ray.data")
+    pytest.importorskip("ray")
     for engine in ("local", "ray"):
         flags = ["--engine", engine, "-o", tmp_path / engine, *BRIEF]
         assert cli("distill", "--teacher", model, TEXT[0], *flags)[0] == 0

@@ -17,24 +17,31 @@ SHORT = [*TINY_FLAGS, "--training.max_steps=1"]
 
 
 @pytest.mark.parametrize(
-    "arguments, warning",
+    "arguments, cure",
     [
-        ([CASES / "no-negatives.tsv"], "No token is known to be O"),
-        ([CASES / "characters.bmes"], "--lang"),
-        ([GENES, "--dev", GENES], "100% of the dev data in gene is also training data"),
-        ([GENES.parent, "--dev", GENES], "is also training data"),
-        ([GENES, "--rename", "gene=GP"], "did you mean Gene"),
-        ([GENES, "--from", "MODEL"], "do not label Chemical, Disease.*partial-ner extend"),
-        ([GENES, "--subtypes", "gene=A,B"], "no corpus labels"),
-        ([GENES, "--resume"], "no unfinished run"),
-        ([GENES, "--dev", GENES.with_name("dev.tsv")], "^$"),
+        ([CASES / "no-negatives.tsv"], "No token is known to be O.*--incomplete"),
+        ([CASES / "characters.bmes"], "--lang zh"),
+        ([GENES, "--dev", GENES], "all its text is dev data too.*--dev"),
+        ([GENES, "--rename", "gene=GP"], "Did you mean Gene"),
+        ([GENES, "--rename", "Protein=GP"], "--rename has Protein, which matches no type"),
+        ([GENES, "--types", "Genne"], "Gene"),
+        ([SAMPLE / "test.tsv", "--types", "Gene,Diseese"], "Did you mean Disease"),
+        ([GENES, "--subtypes", "Gene=A,B"], "no corpus labels"),
     ],
 )
-def test_a_warning_names_the_cure(arguments, warning, model, cli, tmp_path):
-    code, _, errors = cli(
-        "train", *(model if a == "MODEL" else a for a in arguments), "-o", tmp_path, *SHORT
-    )
-    assert code == 0 and re.search(warning, errors)
+def test_data_that_would_give_a_useless_model_is_refused(arguments, cure, cli, tmp_path):
+    code, _, errors = cli("train", *arguments, "-o", tmp_path / "run", *SHORT)
+    assert code == 1 and re.search(cure, errors) and not list(tmp_path.iterdir())
+
+
+def test_python_callers_are_not_told_of_flags(tmp_path):
+    with pytest.raises(ValueError, match="`rename` has gene"):
+        api.train([GENES], tmp_path, read=api.ReadOptions(rename={"gene": "GP"}))
+    raising = re.compile(r"raise \w+\((?:[^()]|\([^()]*\))*\)")
+    for file in (ROOT / "spacy_partial_ner").rglob("*.py"):
+        if "cli" not in file.parts:
+            errors = " ".join(raising.findall(file.read_text("utf-8")))
+            assert not re.findall(r"--[a-z{][\w-]+", errors), file
 
 
 @pytest.mark.parametrize(

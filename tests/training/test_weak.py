@@ -9,12 +9,13 @@ import spacy
 from helpers import SAMPLE, TINY_FLAGS, entities, example, write_jsonl
 from spacy.tokens import Span
 
-from spacy_partial_ner import annotated_types, api, declare
+from spacy_partial_ner import api, declare
 from spacy_partial_ner.annotation import register_confidence
 from spacy_partial_ner.data.names import read_names, read_patterns
 from spacy_partial_ner.pipeline.scoring import score_entities
 from spacy_partial_ner.pipeline.tokenizer import training_tokenizer, word_pattern
-from spacy_partial_ner.training.weak import labelled_by_rules
+from spacy_partial_ner.sources.protocol import Settings
+from spacy_partial_ner.sources.rule_source import RuleSource
 
 TABLE = {"Chemical": ["zinc", "1,2-DMH"], "Disease": ["bone loss"]}
 
@@ -130,12 +131,12 @@ def test_the_word_pattern_gives_the_tokenizers_tokens(seed):
 def test_untyped_and_ambiguous_names_are_unknown(tmp_path):
     (tmp_path / "typed.tsv").write_text("A\tzinc\nA\tinsulin\nB\tinsulin\nB\tfailure\nB\tgout\n")
     (tmp_path / "untyped.txt").write_text("renal failure\nzinc\n")
-    options = api.TrainOptions(names=[tmp_path / "typed.tsv", tmp_path / "untyped.txt"])
-    (corpus,) = labelled_by_rules(
-        [api.Record("zinc insulin renal failure and gout")], ruled(), options
-    )
-    assert [token.ent_iob_ for token in corpus.docs[0]] == ["B", "", "", "", "O", "B"]
-    assert annotated_types(corpus.docs[0]) == {"A", "B"}
+    lists = [(None, tmp_path / "typed.tsv"), (None, tmp_path / "untyped.txt")]
+    source = RuleSource("en").read(lists, [], Settings())
+    (said,) = source([api.Record("zinc insulin renal failure and gout")])
+    assert [mention[:3] for mention in said.mentions] == [(0, 4, "A"), (31, 35, "B")]
+    assert [stretch[:2] for stretch in said.unknown] == [(5, 12), (13, 26)]
+    assert said.shares == {"A": None, "B": None}
 
 
 def test_train_from_names_and_patterns_alone_keeps_them(cli, tmp_path):

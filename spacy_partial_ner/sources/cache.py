@@ -10,7 +10,7 @@ from pathlib import Path
 from ..data.formats.records import Record
 from ..files import write_text
 from ..spans import Mention
-from .opinions import Opinion, Opinions
+from .protocol import Opinion, Opinions
 
 logger = logging.getLogger("spacy_partial_ner")
 _FORMAT_VERSION = 2
@@ -30,7 +30,7 @@ def place_of(folder: Path, fingerprint: object, records: Sequence[Record]) -> Pa
 
 
 def store(path: Path, opinions: Sequence[Opinion | None]) -> None:
-    rows = [o and [sorted(o.types), *o[1:4], dict(o.shares)] for o in opinions]
+    rows = [opinion and _as_row(opinion) for opinion in opinions]
     body = json.dumps(rows, default=lambda number: number.item())
     write_text(path, f"{_digest(path.name + body)}\n{body}")
 
@@ -46,11 +46,16 @@ def load(path: Path) -> Opinions | None:
     return [row and _opinion(*row) for row in json.loads(body)]
 
 
+def _as_row(opinion: Opinion) -> list:
+    types, mentions, posterior, unknown, shares = opinion
+    return [sorted(types), mentions, posterior, unknown, dict(shares)]
+
+
 def _opinion(types: list, mentions: list, posterior: list, unknown: list, shares: dict) -> Opinion:
-    first, second, third = (
-        [Mention(*m) for m in group] for group in (mentions, posterior, unknown)
-    )
-    return Opinion(frozenset(types), first, second, third, shares)
+    def spans(rows: list) -> list[Mention]:
+        return [Mention(*row) for row in rows]
+
+    return Opinion(frozenset(types), spans(mentions), spans(posterior), spans(unknown), shares)
 
 
 def _digest(text: str) -> str:

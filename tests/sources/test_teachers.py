@@ -1,35 +1,15 @@
-import sys
-from importlib.metadata import EntryPoint
-
-import catalogue
 import pytest
 import spacy
-from helpers import SAMPLE, TINY_FLAGS
+from helpers import SAMPLE
 
-from spacy_partial_ner.data.corpora import ReadOptions
 from spacy_partial_ner.data.formats.records import Record
-from spacy_partial_ner.pipeline.pipelines import Decoding, load_pipeline, our_component
+from spacy_partial_ner.pipeline.pipelines import Decoding
+from spacy_partial_ner.sources.protocol import Opinion, Settings
+from spacy_partial_ner.sources.teacher import Teacher
 from spacy_partial_ner.spans import Mention
 from spacy_partial_ner.teaching.merger import merge
-from spacy_partial_ner.teaching.opinions import Opinion, Settings
-from spacy_partial_ner.teaching.teachers import Teacher
 
 RECORDS = [Record(line) for line in (SAMPLE / "text.txt").read_text("utf-8").splitlines()[:15]]
-PLUGIN = """
-import re
-from spacy_partial_ner.api import Mention, Opinion
-
-class Capitals:
-    types, fingerprint = frozenset({"Capitals"}), None
-
-    def __call__(self, records):
-        matches = (re.finditer(r"\\b[A-Z][A-Z0-9]+\\b", record.text) for record in records)
-        found = ([Mention(*match.span(), "Capitals") for match in own] for own in matches)
-        return [Opinion.of(self.types, mentions) for mentions in found]
-
-def open_teacher(source, settings):
-    return Capitals() if source == "acme/capitals" else None
-"""
 
 
 class Counting:
@@ -43,26 +23,14 @@ class Counting:
         return [Opinion.of(self.types, self.mentions) for _ in records]
 
 
-def test_a_package_adds_a_kind_of_teacher_by_an_entry_point(cli, tmp_path, monkeypatch):
-    (tmp_path / "acme_teacher.py").write_text(PLUGIN)
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.delitem(sys.modules, "acme_teacher", raising=False)
-    point = EntryPoint("capitals", "acme_teacher:open_teacher", "spacy_partial_ner_teachers")
-    known = catalogue.Registry._get_entry_points
-    monkeypatch.setattr(
-        catalogue.Registry,
-        "_get_entry_points",
-        lambda self: [point] if self.entry_point_namespace == point.group else known(self),
-    )
-    flags = [*TINY_FLAGS, "--training.max_steps=2", "-o", tmp_path / "out"]
-    assert cli("distill", "--teacher", "acme/capitals", "--text", SAMPLE / "gene", *flags)[0] == 0
-    assert our_component(load_pipeline(tmp_path / "out")).labels == ("Capitals",)
+def consult(teacher, records, cache):
+    return teacher.ask(teacher.open(Settings()), records, cache)
 
 
 def test_a_files_offsets_follow_the_texts_spacing(tmp_path):
     (tmp_path / "a.tsv").write_text("(\tO\nIL\tB-G\n-\tI-G\n6\tI-G\n)\tO\n")
     records = [Record("(IL-6)"), Record("x")]
-    found = Teacher(tmp_path / "a.tsv").consult(records, tmp_path, ReadOptions())
+    found = consult(Teacher(tmp_path / "a.tsv"), records, tmp_path)
     assert found[0].mentions == [Mention(1, 5, "G")] and found[1] is None
 
 
@@ -71,7 +39,7 @@ def test_our_models_label_whole_documents_and_are_not_changed(trained, tmp_path,
     nlp = Decoding(context=False).load(trained("disease"))
     nlp = merge([nlp, trained("chemical")], tmp_path) if is_merged else nlp
     texts = [record.text for record in RECORDS]
-    opinions = Teacher(nlp).consult(RECORDS, tmp_path / "cache", ReadOptions())
+    opinions = consult(Teacher(nlp), RECORDS, tmp_path / "cache")
     assert nlp.pipeline[-1][1].context is False and not (tmp_path / "cache").exists()
     given = [mention for opinion in opinions for mention in opinion.mentions]
     for context in (True, False):
@@ -87,11 +55,11 @@ def test_our_models_label_whole_documents_and_are_not_changed(trained, tmp_path,
 )
 def test_a_damaged_cache_is_asked_again(tmp_path, damage):
     teacher = Teacher(labeller := Counting())
-    wanted = teacher.consult(RECORDS, tmp_path, ReadOptions())
-    assert teacher.consult(RECORDS, tmp_path, ReadOptions()) == wanted and labeller.calls == 1
+    wanted = consult(teacher, RECORDS, tmp_path)
+    assert consult(teacher, RECORDS, tmp_path) == wanted and labeller.calls == 1
     (file,) = tmp_path.iterdir()
     file.write_bytes(damage(file.read_bytes()))
-    assert teacher.consult(RECORDS, tmp_path, ReadOptions()) == wanted and labeller.calls == 2
+    assert consult(teacher, RECORDS, tmp_path) == wanted and labeller.calls == 2
 
 
 def test_the_cache_is_keyed_on_whatever_changes_the_answers(tmp_path):
@@ -114,4 +82,4 @@ def test_the_cache_is_keyed_on_whatever_changes_the_answers(tmp_path):
 @pytest.mark.parametrize("mentions", [[(0, 2, "X"), (1, 3, "X")], [(0, 9999, "X")]])
 def test_impossible_answers_are_refused(tmp_path, mentions):
     with pytest.raises(ValueError, match="overlaps another mention, or is not in the text"):
-        Teacher(Counting(mentions)).consult(RECORDS, tmp_path, ReadOptions())
+        consult(Teacher(Counting(mentions)), RECORDS, tmp_path)

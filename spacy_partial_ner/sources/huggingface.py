@@ -1,10 +1,9 @@
-"""A Hugging Face token-classification model as a teacher, on raw text of any length."""
+"""A Hugging Face token-classification model as a source, on raw text of any length."""
 
-import logging
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,38 +13,37 @@ from torch.nn.utils.rnn import pad_sequence
 from ..data.formats.records import Record
 from ..data.formats.schemes import Tag, decode, parse_tag
 from ..files import InputError
-from ..pipeline.pipelines import use_gpu
+from ..ml.devices import use_gpu
 from ..spans import Mention
 from .cache import files_fingerprint
-from .opinions import Opinion, Settings, teacher_kinds
+from .protocol import Opinion, Settings
 
-logger = logging.getLogger("spacy_partial_ner")
 _HUB_NAME = re.compile(r"hf:.+|[\w-][\w.-]*/[\w.-]+")
 _OTHER_TASK = re.compile(r"For(SequenceClassification|MultipleChoice|QuestionAnswering)")
 # Labels that are no type: a zero for O, and those that training gave to special pieces.
 _OUTSIDE = re.compile(r"0|LABEL_0|\[\w+\]|<\w+>")
+_NAMELESS = re.compile(r"(LABEL_)?[1-9]\d*")
 _UNSPACED_SCRIPTS = ("THAI", "LAO", "KHMER", "MYANMAR")
 # Taggers are mostly fine-tuned on single sentences, and go wrong at positions that they never saw.
 _MAX_PIECES = 128
 _WINDOWS_A_CALL = 16
 
 
-@teacher_kinds.register("huggingface")
-def open_model(source: str, settings: Settings) -> "HuggingFaceTeacher | None":
+def open_huggingface(source: str, settings: Settings) -> "HuggingFaceSource | None":
     path = Path(source)
     if (path / "config.json").exists() or not path.exists() and _HUB_NAME.fullmatch(source):
-        return HuggingFaceTeacher(source.removeprefix("hf:"), settings.gpu_id)
+        return HuggingFaceSource(source.removeprefix("hf:"), settings.gpu_id, settings.read.rename)
     return None
 
 
-class HuggingFaceTeacher:
+class HuggingFaceSource:
     """transformers' own pipeline groups B- and I- tags only, and can cut a word in two."""
 
-    def __init__(self, name: str, gpu_id: int):
+    def __init__(self, name: str, gpu_id: int, renamed: Collection[str]):
         use_gpu(gpu_id)
         self.tokenizer, model = _load(name)
         self.model = model.to(f"cuda:{gpu_id}" if gpu_id >= 0 else "cpu").eval()
-        self.tags = _tags(name, model.config.id2label)
+        self.tags = _tags(name, model.config.id2label, renamed)
         self.types = frozenset(tag.label for tag in self.tags if tag.role not in "O-")
         # RoBERTa's positions start at 2.
         positions = getattr(model.config, "max_position_embeddings", _MAX_PIECES + 2) - 2
@@ -111,7 +109,7 @@ def _load(name: str) -> tuple[Any, Any]:
     try:
         from transformers import AutoConfig, AutoModelForTokenClassification, AutoTokenizer
     except ImportError:
-        raise InputError(name, 'this teacher needs: pip install ".[transformers]"') from None
+        raise InputError(name, 'this model needs: pip install ".[transformers]"') from None
     try:
         architectures = AutoConfig.from_pretrained(name).architectures or ()
         tokenizer = AutoTokenizer.from_pretrained(name)
@@ -133,12 +131,13 @@ def _load(name: str) -> tuple[Any, Any]:
     return tokenizer, model.float()
 
 
-def _tags(name: str, labels: Mapping[int, Any]) -> list[Tag]:
+def _tags(name: str, labels: Mapping[int, Any], renamed: Collection[str]) -> list[Tag]:
     texts = [str(labels[i]) for i in range(len(labels))]
-    if nameless := [text for text in texts if re.fullmatch(r"(LABEL_)?[1-9]\d*", text)]:
-        logger.warning(
-            f"{name} has labels with no names, so each of {', '.join(nameless)} counts as a type. "
-            "If they stand for tags such as B-PER, write those as id2label in its config.json."
+    if nameless := [text for text in texts if _NAMELESS.fullmatch(text) and text not in renamed]:
+        raise InputError(
+            name,
+            f"the labels {', '.join(nameless)} have no names. Write the tags that they stand for, "
+            "such as B-PER, as id2label in its config.json. If each is a type, `rename` it.",
         )
     texts = ["O" if _OUTSIDE.fullmatch(text) else text for text in texts]
     return [parse_tag(text) or Tag("I", text) for text in texts]

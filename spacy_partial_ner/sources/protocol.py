@@ -1,22 +1,26 @@
-"""The one interface that every kind of teacher has, and the registry of the kinds."""
+"""The one interface that every source of spans has, and the registry of the kinds."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import catalogue
 
-from ..data.corpora import ReadOptions
 from ..data.formats.records import Record
+from ..data.options import ReadOptions
+from ..files import InputError
 from ..spans import Mention
 
-# A kind is a function from a source and `Settings` to a `Labeller`, or to None if the source is not
+logger = logging.getLogger("spacy_partial_ner")
+
+# A kind is a function from a name and `Settings` to a `Source`, or to None if the name is not
 # of that kind. A package adds one under the entry point "spacy_partial_ner_teachers".
 teacher_kinds = catalogue.create("spacy_partial_ner", "teachers", entry_points=True)
 
 
 class Opinion(NamedTuple):
-    """What one teacher says about one text. Offsets count characters.
+    """What one source says about one text. Offsets count characters.
 
     Attributes:
         types: The types that it looked for.
@@ -34,7 +38,7 @@ class Opinion(NamedTuple):
 
     @classmethod
     def of(cls, types: Iterable[str], mentions: Iterable[Mention]) -> "Opinion":
-        """The opinion of a teacher that gives labels and no probabilities."""
+        """The opinion of a source that gives labels and no probabilities."""
         found = list(mentions)
         return cls(frozenset(types), found, [m._replace(confidence=1.0) for m in found], [])
 
@@ -48,8 +52,8 @@ class Opinion(NamedTuple):
 Opinions = list[Opinion | None]
 
 
-class Labeller(Protocol):
-    """A teacher that is ready to be asked.
+class Source(Protocol):
+    """Something that finds spans in texts.
 
     Attributes:
         types: The types that it knows. It may be empty if they cannot be told in advance.
@@ -60,20 +64,44 @@ class Labeller(Protocol):
     types: frozenset[str]
     fingerprint: object
 
-    def __call__(self, records: Sequence[Record]) -> Sequence[Opinion | None]:
+    def __call__(self, records: Sequence[Record]) -> Iterable[Opinion | None]:
         """An opinion of each record's text, or None where it has none."""
 
 
 @dataclass(frozen=True)
 class Settings:
-    """What a kind of teacher may need in order to open its source.
+    """What a kind may need in order to open a source.
 
     Attributes:
         read: How files are read.
         gpu_id: The GPU to use, or -1 for the CPU.
         context: Whether our own models read a document as a whole. None leaves them as they are.
+        lang: The language of the text.
     """
 
     read: ReadOptions = field(default_factory=ReadOptions)
     gpu_id: int = -1
     context: bool | None = True
+    lang: str = "en"
+
+
+def checked(name: str, records: Sequence[Record], answer: Iterable[Opinion | None]) -> Opinions:
+    """A source's answer as a list, once it is known to fit the records."""
+    opinions = list(answer)
+    if len(opinions) != len(records):
+        raise InputError(name, f"it gave {len(opinions)} answers for {len(records)} texts")
+    for record, opinion in zip(records, opinions):
+        end = 0
+        for mention in sorted(opinion.mentions, key=lambda m: m.start) if opinion else ():
+            if not end <= mention.start < mention.end <= len(record.text):
+                cause = f"{mention[:3]} overlaps another mention, or is not in the text"
+                raise InputError(name, f"in {record.where or repr(record.text[:40])}, {cause}")
+            end = mention.end
+    return opinions
+
+
+def check_answered(name: str, answered: int, asked: int) -> None:
+    if asked and not answered:
+        raise InputError(name, "none of its documents has the text of one that it was asked about")
+    if answered < asked:
+        logger.warning(f"{name} has no predictions for {asked - answered:,} of {asked:,} texts")

@@ -5,7 +5,7 @@ import torch
 
 from spacy_partial_ner.data.corpora import ReadOptions
 from spacy_partial_ner.data.formats.records import Record
-from spacy_partial_ner.teaching.teachers import Teacher
+from spacy_partial_ner.sources.teacher import Teacher
 
 transformers = pytest.importorskip("transformers")
 tokenizers = pytest.importorskip("tokenizers")

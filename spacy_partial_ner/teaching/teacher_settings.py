@@ -1,20 +1,17 @@
-"""Share out `--rename`, `--types` and `--incomplete` among models, and check that they match."""
+"""Share out `rename`, `types` and `incomplete` among models, and check that they match."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..data.corpora import Corpora, Corpus, ReadOptions, check_matches, named
-from ..data.inputs import key_for
+from ..data.corpora import check_matches
+from ..data.inputs import Corpora, key_for, named
+from ..data.options import ReadOptions
 from ..files import InputError
-from .teachers import Teacher
-
-
-def short_name(name: str) -> str:
-    """A path's last part, or the training folder's for a `model-best`."""
-    path = Path(name).absolute()
-    return path.parent.name if path.name == "model-best" else path.name
+from ..sources.kinds import short_name
+from ..sources.teacher import Teacher
+from ..training.labels import RULES
 
 
 def share_out(
@@ -22,20 +19,22 @@ def share_out(
 ) -> tuple[list[Teacher], ReadOptions]:
     """The teachers with their settings from `read`, and what is left of `read` for corpora.
 
-    A teacher is named as it was typed, or by its last part. One list of types is the teachers'
-    alone, and a rename that names no teacher is for all of them and for corpora too.
+    A teacher is named as it was typed, or by its last part. One list of types is for the
+    teachers and the rules alone. A rename that names no teacher is for them and for corpora too.
     """
     aliases = [{name, Path(name).name, Path(name).stem, short_name(name)} for name in names]
     every = set().union(*aliases)
     for key in read.rename:
         if ":" in key and not any(key.startswith(f"{alias}:") for alias in every):
             unknown = key.rpartition(":")[0]
-            raise ValueError(f"--rename names {unknown!r}, but the models are {', '.join(names)}")
+            raise ValueError(f"`rename` names {unknown!r}, but the models are {', '.join(names)}")
     shared = {old: new for old, new in read.rename.items() if ":" not in old}
     sources = [pair for group in corpora for pair in named(group).items()]
     for key in every.intersection(read.incomplete):
         if any(key_for([key], source, name) for name, source in sources):
-            raise ValueError(f"--incomplete {key} names both a teacher and a corpus: give its path")
+            raise ValueError(
+                f"In `incomplete`, {key} names both a teacher and a corpus: give its path"
+            )
     by_name = read.types if isinstance(read.types, Mapping) else None
 
     def settled(teacher: Teacher, own: set[str]) -> Teacher:
@@ -60,9 +59,10 @@ def share_out(
             if key not in every or any(key_for([key], source, name) for name, source in sources)
         }
 
-    left = replace(
-        read, rename=shared, types=rest(by_name or {}) or None, incomplete=rest(read.incomplete)
-    )
+    types = rest(by_name or {})
+    if read.types and by_name is None and RULES in dict(sources):
+        types[RULES] = read.types
+    left = replace(read, rename=shared, types=types or None, incomplete=rest(read.incomplete))
     return [settled(*pair) for pair in zip(teachers, aliases)], left
 
 
@@ -71,30 +71,21 @@ def _entry(settings: Mapping[str, Any], aliases: set[str], default: Any) -> Any:
 
 
 def check_names(
-    teachers: Sequence[Teacher],
-    own_types: Sequence[Collection[str]],
-    read: ReadOptions | None = None,
-    corpora: Iterable[Corpus] = (),
+    teachers: Sequence[Teacher], own_types: Sequence[Collection[str]], shared: Collection[str] = ()
 ) -> None:
-    """Warn of each type that is renamed or chosen, and that nothing which it applies to has.
+    """Refuse a teacher that is left with no type, and a misspelt type in its settings.
 
-    Raises:
-        ValueError: A teacher is left with no type, or a chosen one differs only by letter case.
+    The renamings that are `shared` with corpora are checked where those are read.
     """
-    read, pairs = read or ReadOptions(), list(zip(teachers, own_types))
     if not all(own_types):
         # One of them does not list its types, so any name may match.
         return
-    # A rename that corpora have too is in order if it matches there.
-    check_matches(read, corpora, {label for types in own_types for label in types})
-    for old in sorted({old for teacher in teachers for old in teacher.rename} - set(read.rename)):
-        known = {label for teacher, types in pairs if old in teacher.rename for label in types}
-        check_matches(ReadOptions(rename={old: old}), [], known)
-    for teacher, types in pairs:
+    for teacher, types in zip(teachers, own_types):
         if not any(map(teacher.label_of, types)):
             renamed = ", ".join(sorted({teacher.rename.get(label, label) for label in types}))
-            raise InputError(teacher.name, f"--types keeps none of its types, which are {renamed}")
-    for wanted in sorted({label for teacher in teachers for label in teacher.types or ()}):
-        askers = [pair for pair in pairs if wanted in (pair[0].types or ())]
-        known = {teacher.rename.get(label, label) for teacher, types in askers for label in types}
-        check_matches(ReadOptions(types=[wanted]), [], known)
+            raise InputError(teacher.name, f"`types` keeps none of its types, which are {renamed}")
+    for teacher in teachers:
+        rename = {old: new for old, new in teacher.rename.items() if old not in shared}
+        check_matches(ReadOptions(rename=rename), [], set().union(*own_types))
+        renamed_types = {t.rename.get(k, k) for t, own in zip(teachers, own_types) for k in own}
+        check_matches(ReadOptions(types=teacher.types), [], renamed_types)

@@ -7,8 +7,8 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..annotation import offsets_without_spaces, register_confidence
-from ..pipeline.scoring import MentionKey
-from ..pipeline.subtypes import SUBTYPES, Subtypes
+from .scoring import MentionKey
+from .subtypes import SUBTYPES, Subtypes
 
 T = TypeVar("T")
 Likely = dict[MentionKey, float]

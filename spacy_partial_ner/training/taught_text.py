@@ -10,8 +10,8 @@ from ..annotation import GIVEN_SENTENCES, REJECTED, declare, set_sentences
 from ..data.formats.records import Record
 from ..data.pieces import piece_bounds
 from ..pipeline.loss.taught import record_teaching
+from ..sources.protocol import Opinion
 from ..spans import Entity, Mention
-from .opinions import Opinion
 
 _SENTENCE_TOKENS = 100
 

@@ -1,0 +1,1 @@
+"""Sources of spans: pipelines, lists, patterns, Hugging Face models and files of predictions."""

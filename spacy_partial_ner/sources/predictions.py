@@ -1,0 +1,79 @@
+"""Another tool's predictions as a source: a file in any format, or annotated Docs."""
+
+import logging
+import os
+from bisect import bisect_left
+from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from spacy.language import Language
+
+from ..data.corpora import read_corpora, records_in
+from ..data.formats.records import Record
+from ..data.formats.sentences import joined
+from ..data.texts import part_of, sentence_bounds, solid_places, squeezed
+from ..spans import Mention
+from .protocol import Opinion, Opinions, Settings
+
+logger = logging.getLogger("spacy_partial_ner")
+
+
+def open_file(name: str, settings: Settings) -> "Predictions | None":
+    return Predictions(name, settings) if os.path.exists(name) else None
+
+
+class Predictions:
+    """A text is looked up whatever its white space: whole, or else sentence by sentence."""
+
+    fingerprint: object = None
+
+    def __init__(self, given: Any, settings: Settings):
+        read = replace(settings.read, types=None, rename={}, incomplete={})
+        (corpus,) = read_corpora([given], Language(), read)
+        logger.info(corpus.summary())
+        self.types = corpus.types
+        self._documents: dict[str, deque[Record]] = defaultdict(deque)
+        for record in records_in(corpus):
+            if record.types:
+                self._documents[squeezed(record.text)].append(record)
+
+    def __call__(self, records: Sequence[Record]) -> Opinions:
+        found = [self._whole(record) or self._by_sentence(record) for record in records]
+        return [_opinion(own, r.text) if own else None for own, r in zip(found, records)]
+
+    def _whole(self, record: Record) -> Record | None:
+        """Copies of one text take turns, since each may have predictions of its own."""
+        if not (copies := self._documents.get(squeezed(record.text))):
+            return None
+        copies.rotate(-1)
+        return copies[-1]
+
+    def _by_sentence(self, record: Record) -> Record | None:
+        texts = [squeezed(record.text[start:end]) for start, end in sentence_bounds(record)]
+        if not texts or not all(text in self._sentences for text in texts):
+            return None
+        return joined([part_of(*self._sentences[text]) for text in texts], Counter())
+
+    @cached_property
+    def _sentences(self) -> dict[str, tuple[Record, int, int]]:
+        return {
+            squeezed(record.text[start:end]): (record, start, end)
+            for record, *_ in self._documents.values()
+            for start, end in sentence_bounds(record)
+        }
+
+
+def _opinion(record: Record, text: str) -> Opinion:
+    """The record's opinion, with its offsets in `text`, which is spaced in another way."""
+    old, new = solid_places(record.text), solid_places(text)
+
+    def moved(mentions: list[Mention]) -> list[Mention]:
+        places = [(bisect_left(old, m.start), bisect_left(old, m.end), m) for m in mentions]
+        return [m._replace(start=new[a], end=new[b - 1] + 1) for a, b, m in places if a < b]
+
+    return Opinion.in_record(
+        replace(record, mentions=moved(record.mentions), unknown=moved(record.unknown))
+    )

@@ -1,0 +1,89 @@
+"""Name lists and patterns as a source, which finds only some of the mentions."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from spacy.language import Language
+
+from ..data.corpus import blank
+from ..data.formats.records import Record
+from ..data.names import read_names, read_patterns
+from ..files import PathLike
+from ..pipeline.rules import UNTYPED, RuleNER
+from ..pipeline.tokenizer import training_tokenizer
+from .protocol import Opinion, Settings
+
+FACTORY = "rule_ner"
+
+
+def name_list(value: str) -> tuple[str | None, Path]:
+    """The type, if there is one, and the file of `[TYPE=]FILE`."""
+    label, has_type, path = value.partition("=")
+    if has_type and not Path(value).exists():
+        return label.strip(), Path(path)
+    return None, Path(value)
+
+
+def open_rules(name: str, settings: Settings) -> "RuleSource | None":
+    kind, _, file = name.partition(":")
+    if kind == "names" and file:
+        return RuleSource(settings.lang).read([name_list(file)], [], settings)
+    if kind == "patterns" and file:
+        return RuleSource(settings.lang).read([], [file], settings)
+    return None
+
+
+class RuleSource:
+    """A name that has no one type makes its words unknown."""
+
+    fingerprint: object = None
+
+    def __init__(self, lang: str):
+        self.nlp = blank(lang)
+        self.nlp.tokenizer = training_tokenizer(self.nlp)
+        self.nlp.add_pipe(FACTORY, config={"abbreviations": True})
+        self.rules = rules_in(self.nlp)
+
+    @property
+    def types(self) -> frozenset[str]:
+        return frozenset(self.rules.labels)
+
+    def read(
+        self,
+        lists: Iterable[tuple[str | None, PathLike]],
+        patterns: Iterable[PathLike],
+        settings: Settings,
+    ) -> "RuleSource":
+        """Add name lists, each with its type if it has one, and files of patterns."""
+        for label, path in lists:
+            names = read_names(Path(path), label, settings.read.encoding)
+            self.rules.add({own or UNTYPED: each for own, each in names.items()}, ())
+        for path in patterns:
+            self.rules.add({}, read_patterns(Path(path), settings.read.encoding))
+        if not self.types:
+            raise ValueError("No name has a type: give the list as TYPE=FILE, or a table of both")
+        return self
+
+    def add_to(self, other: RuleNER, label_of: Callable[[str], str | None]) -> None:
+        """Give `other` these rules, under the new names of their types. None drops a type."""
+        for own, names in self.rules.names.items():
+            if label := label_of(own):
+                other.add({label: names}, ())
+        patterns = [each | {"label": label_of(each["label"])} for each in self.rules.patterns]
+        other.add({}, [each for each in patterns if each["label"]])
+
+    def __call__(self, records: Sequence[Record]) -> list[Opinion]:
+        types, opinions = self.types, []
+        for record in records:
+            matches = self.rules.matches(self.nlp.tokenizer(record.text))
+            typed = Opinion.of(types, (match for match in matches if match.label != UNTYPED))
+            unknown = [match._replace(label="") for match in matches if match.label == UNTYPED]
+            opinions.append(typed._replace(unknown=unknown, shares=dict.fromkeys(types)))
+        return opinions
+
+
+def rules_in(nlp: Language) -> RuleNER:
+    """A pipeline's rules. It gets an empty set of them, at its end, if it has none."""
+    rules = nlp.get_pipe(FACTORY) if FACTORY in nlp.component_names else nlp.add_pipe(FACTORY)
+    assert isinstance(rules, RuleNER)
+    return rules

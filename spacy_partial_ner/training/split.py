@@ -1,0 +1,192 @@
+"""The split of a run's data. It is made once, by text, before anything is labelled."""
+
+import logging
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ..data.advice import looks_incomplete
+from ..data.corpora import check_matches, read_annotated, records_in, with_records
+from ..data.corpus import Corpus
+from ..data.folders import DEV, TEST, TRAIN, chosen_parts, folder_parts, tell_roles
+from ..data.formats.records import Record
+from ..data.inputs import key_for, read_texts
+from ..data.options import ReadOptions
+from ..data.texts import Texts, fingerprint, part_of, sentence_bounds
+from ..files import InputError, paths_among
+from .plan import Plan
+
+logger = logging.getLogger("spacy_partial_ner")
+_CHARACTERS_A_TOKEN = 5
+
+
+@dataclass
+class Split:
+    """No document or sentence of `dev` and `unseen` is in `training` or `text`.
+
+    Attributes:
+        training: The corpora to train on.
+        dev: The corpora that choose the model. A corpus that is too small to split has none.
+        text: Unlabelled text to train on.
+        unseen: Unlabelled text to check on.
+    """
+
+    training: list[Corpus]
+    dev: list[Corpus]
+    text: list[Record] = field(default_factory=list)
+    unseen: list[Record] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A run's data as the user gave it: corpora, dev corpora and unlabelled text, each by name."""
+
+    corpora: dict[str, Any]
+    dev: dict[str, Any]
+    text: dict[str, Any]
+    read: ReadOptions
+
+    def paths(self) -> list[Path]:
+        return paths_among(self.corpora, self.dev, self.text)
+
+    def split(self, plan: Plan, other_types: Iterable[str] = (), keeps_text: bool = False) -> Split:
+        """Read it all. `other_types` are those of the run's sources, before any renaming.
+
+        With `keeps_text`, no unlabelled text is held out unless it is dev data.
+        """
+        other_types = set(other_types)
+        training_parts, dev_parts = self._parts()
+        is_mixed = bool(other_types) or len(training_parts) > 1
+        training = self._read(training_parts, plan, is_mixed)
+        dev = self._read(dev_parts, plan, is_mixed)
+        check_matches(self.read, [*training, *dev], other_types)
+        if plan["adapts"]:
+            for corpus in training:
+                if self._is_incomplete(corpus, plan):
+                    training, dev = (_as_incomplete(corpus.name, each) for each in (training, dev))
+        split = hold_out(training, dev, plan, is_dev_given=bool(self.dev))
+        text = chosen_parts(self.text, self.read, "the text", TRAIN, DEV)
+        _add_text(split, read_texts(text, self.read), plan, keeps_text)
+        return split
+
+    def _parts(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """What to train on and what to choose the model on, with folders read by their names."""
+        training, dev = {}, chosen_parts(self.dev, self.read, "dev data", DEV, TEST, TRAIN)
+        for name, given in self.corpora.items():
+            parts = folder_parts(given, self.read)
+            training[name] = parts.get(TRAIN, parts.get(DEV))
+            if not self.dev and TRAIN in parts and DEV in parts:
+                dev[name] = parts[DEV]
+            tell_roles(name, parts, {"training data": training[name], "dev data": dev.get(name)})
+        return training, dev
+
+    def _read(self, parts: dict[str, Any], plan: Plan, is_mixed: bool) -> list[Corpus]:
+        return read_annotated(parts, plan.reader, self.read, only_filter=is_mixed)
+
+    def _is_incomplete(self, corpus: Corpus, plan: Plan) -> bool:
+        if key_for(self.read.incomplete, self.corpora[corpus.name], corpus.name) is not None:
+            return False
+        if evidence := looks_incomplete(corpus, plan.reader):
+            logger.info(
+                f"{corpus.name} marks only {evidence['share']:.0%} of its names' other "
+                "occurrences, so it is taken to mark only some of its mentions. If it is complete, "
+                f"say so with `incomplete` {corpus.name}=1."
+            )
+        return bool(evidence)
+
+
+def hold_out(
+    corpora: Sequence[Corpus], dev: Sequence[Corpus], plan: Plan, is_dev_given: bool = False
+) -> Split:
+    """Unless `is_dev_given`, each corpus that has no part in `dev` gives some of its own."""
+    held = Texts(record for corpus in dev for record in records_in(corpus))
+    with_dev, dev, training = {corpus.name for corpus in dev}, list(dev), []
+    for corpus in corpora:
+        if not is_dev_given and corpus.name not in with_dev:
+            corpus = divisible(corpus, plan["min_documents_to_split"])
+            texts = [record.text for record in records_in(corpus)]
+            kept, taken = _choose(corpus.name, texts, sum(corpus.lengths()), plan, held)
+            if taken:
+                dev.append(replace(corpus, docs=corpus.select(taken)))
+                held.add(records_in(dev[-1]))
+            corpus = replace(corpus, docs=corpus.select(kept))
+        training.append(corpus)
+    return Split([without(held, corpus) for corpus in training], dev)
+
+
+def divisible(corpus: Corpus, parts: int) -> Corpus:
+    """The corpus, in sentences if it has too few documents to be divided into `parts`."""
+    if len(corpus.docs) >= parts:
+        return corpus
+    sentences = _in_sentences(records_in(corpus))
+    return with_records(corpus, sentences) if len(sentences) >= parts else corpus
+
+
+def without(held: Texts, corpus: Corpus) -> Corpus:
+    """The corpus less the documents and sentences that are `held`."""
+    affected = sum(held.remainder(record) != [record] for record in records_in(corpus))
+    if not affected:
+        return corpus
+    logger.info(f"{corpus.name}: {affected:,} documents have held-out text, which is left out")
+    rest = with_records(corpus, (part for r in records_in(corpus) for part in held.remainder(r)))
+    if not rest.docs:
+        cause = (
+            "all its text is dev data too. Give other text as `dev`, or none to have some held out."
+        )
+        raise InputError(corpus.name, cause)
+    return rest
+
+
+def _add_text(split: Split, records: list[Record], plan: Plan, keeps_text: bool) -> None:
+    if not records:
+        return
+    held = Texts(record for corpus in split.dev for record in records_in(corpus))
+    taken: list[int] = []
+    if not keeps_text:
+        if len(records) < plan["min_documents_to_split"]:
+            records = _in_sentences(records)
+        # Labelled text is worth more, so none of it is given up.
+        labelled = Texts(record for corpus in split.training for record in records_in(corpus))
+        free = [i for i, record in enumerate(records) if labelled.remainder(record) == [record]]
+        texts = [records[index].text for index in free]
+        tokens = sum(map(len, texts)) // _CHARACTERS_A_TOKEN
+        taken = [free[index] for index in _choose("the text", texts, tokens, plan, held)[1]]
+    split.unseen = [records[index] for index in sorted(taken)]
+    held.add(split.unseen)
+    split.text = [part for record in records for part in held.remainder(record)]
+    if not split.text:
+        raise ValueError(
+            "All of `text` is dev data too, which is never trained on. Give other text."
+        )
+
+
+def _choose(
+    name: str, texts: Sequence[str], tokens: int, plan: Plan, held: Texts
+) -> tuple[list[int], list[int]]:
+    """Which of `texts` to train on, and which to hold out. Those `held` already come first."""
+    order = list(range(len(texts)))
+    random.Random(0).shuffle(order)
+    if len(set(map(fingerprint, texts))) < plan["min_documents_to_split"]:
+        logger.info(
+            f"{name} is too small to split, so all of it is trained on and it gets no score"
+        )
+        return order, []
+    order.sort(key=lambda index: texts[index] not in held)
+    share = min(plan["dev_share"], plan["max_dev_tokens"] / max(tokens, 1))
+    count = min(max(round(len(order) * share), 1), plan["max_dev_documents"])
+    logger.info(f"{name}: {count:,} of {len(order):,} documents held out as dev data")
+    return order[count:], order[:count]
+
+
+def _in_sentences(records: Iterable[Record]) -> list[Record]:
+    return [part_of(record, *bounds) for record in records for bounds in sentence_bounds(record)]
+
+
+def _as_incomplete(name: str, corpora: list[Corpus]) -> list[Corpus]:
+    def declared(corpus: Corpus) -> Corpus:
+        records = (replace(r, shares=dict.fromkeys(r.types or ())) for r in records_in(corpus))
+        return with_records(corpus, records)
+
+    return [declared(corpus) if corpus.name == name else corpus for corpus in corpora]
