@@ -97,8 +97,9 @@ biomed:
     teacher/judged/on-dev.spacy: train/NCBI-IOBES/devel.tsv
     teacher/judged/on-test.spacy: train/NCBI-IOBES/test.tsv
     text/PubMedQA.jsonl: ori_pqal.json
-    text/BC5CDR-train.tsv: eval/BC5CDR-IOBES/train.tsv
-    text/BC5CDR-devel.tsv: eval/BC5CDR-IOBES/devel.tsv
+    # Not named after their splits, as a folder's dev file would be kept out of training.
+    text/BC5CDR-1.tsv: eval/BC5CDR-IOBES/devel.tsv
+    text/BC5CDR-2.tsv: eval/BC5CDR-IOBES/train.tsv
 
 # The studies (weak supervision, teaching, labelling) each need a certain public corpus, so theirs
 # are the same for conll and biomed. `prepare` makes them, and derives a few more.

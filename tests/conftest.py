@@ -1,14 +1,15 @@
 import logging
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
 from helpers import SAMPLE, TINY_OVERRIDES
 
+from spacy_partial_ner.api import TrainOptions, train
 from spacy_partial_ner.cli import main
-from spacy_partial_ner.training.options import TrainOptions
-from spacy_partial_ner.training.trainer import train
 
 torch.set_num_threads(1)
 
@@ -23,20 +24,36 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
-def trained(tmp_path_factory):
+def shared(tmp_path_factory):
+    """`shared(name, make)` is a path that `make(path)` fills once for all tests and all workers.
+
+    Tests only read it.
+    """
+    folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        folder = folder.parent
+
+    def made(name, make):
+        path, done = folder / f"shared-{name}", folder / f"shared-{name}.done"
+        with FileLock(folder / f"shared-{name}.lock"):
+            if not done.exists():
+                make(path)
+                done.touch()
+        return path
+
+    return made
+
+
+@pytest.fixture(scope="session")
+def trained(shared):
     """A small pipeline's folder, trained on the named parts of the sample."""
-    models = {}
 
     def model(*parts):
-        if parts not in models:
-            output = tmp_path_factory.mktemp("-".join(parts))
-            corpora = [SAMPLE / part / "train.tsv" for part in parts]
-            options = TrainOptions(preset="fast", overrides=TINY_OVERRIDES)
-            train(
-                corpora, output, dev=[SAMPLE / part / "dev.tsv" for part in parts], options=options
-            )
-            models[parts] = output / "model-best"
-        return models[parts]
+        corpora = [SAMPLE / part / "train.tsv" for part in parts]
+        dev = [SAMPLE / part / "dev.tsv" for part in parts]
+        options = TrainOptions(preset="fast", overrides=TINY_OVERRIDES)
+        output = shared("-".join(parts), partial(train, corpora, dev=dev, options=options))
+        return output / "model-best"
 
     return model
 

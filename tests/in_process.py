@@ -54,19 +54,29 @@ def guess_boldly(nlp):
         torch.nn.init.normal_(shim_of(pipe.model.get_ref("head")).module.output.weight, std=10)
 
 
+def keep_here(monkeypatch, is_kept=lambda command: True):
+    """Run in this process the Python commands that `subprocess.run` is given."""
+    run = subprocess.run
+
+    def run_here(command, **settings):
+        if command[0] != sys.executable or not is_kept(command):
+            return run(command, **settings)
+        finished = subprocess.CompletedProcess(command, python(command[1:]))
+        if settings.get("check"):
+            finished.check_returncode()
+        return finished
+
+    monkeypatch.setattr(subprocess, "run", run_here)
+
+
 def make_quick(monkeypatch):
     """Cut every training to STEPS, and keep `python -m ...` and `python x.py` in this process."""
-    train, run = loop.train_while_improving, subprocess.run
+    train = loop.train_while_improving
 
     def train_briefly(nlp, optimizer, *arguments, **settings):
         guess_boldly(nlp)
         brief = settings | {"max_steps": STEPS, "eval_frequency": STEPS}
         return train(nlp, Adam(0.0), *arguments, **brief)
 
-    def run_here(command, **settings):
-        if command[0] != sys.executable:
-            return run(command, **settings)
-        return subprocess.CompletedProcess(command, python(command[1:]))
-
     monkeypatch.setattr(loop, "train_while_improving", train_briefly)
-    monkeypatch.setattr(subprocess, "run", run_here)
+    keep_here(monkeypatch)

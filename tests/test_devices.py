@@ -70,7 +70,12 @@ def test_training_commands(command, work_done, cli, model, tmp_path):
     assert code == 0, errors
     assert work_done() > before
     require_cpu()
-    assert output.is_file() or spacy.load(output / "model-best")("zinc eases gout")
+    if command[0] == "review":
+        assert read_jsonl(output)
+        return
+    nlp = spacy.load(output / "model-best")
+    scores = nlp.pipeline[-1][1].model.predict([nlp.make_doc("zinc eases gout")])
+    print(scores)
 
 
 def test_using_commands_give_what_the_cpu_gives(work_done, cli, model, tmp_path):

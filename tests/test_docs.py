@@ -7,8 +7,10 @@ import subprocess
 from contextlib import redirect_stdout
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, entities
 from in_process import copy_project, make_quick, python
+
+from spacy_partial_ner import api
 
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -41,13 +43,13 @@ def answer_command(talk, monkeypatch):
         return python(arguments, folder)
 
 
-def run_page(text, talk, monkeypatch):
+def run_page(text, talk, monkeypatch, names):
     """Run a page's blocks in order, with one shell and one Python namespace."""
     blocks = BLOCK.findall(text)
     script = (code if kind == "sh" else f"block {n}\n" for n, (kind, code) in enumerate(blocks))
     (asked, ask), (answer, answers) = os.pipe(), os.pipe()
     variables = {**os.environ, "TALK": str(talk), "ASK": str(ask), "ANSWER": str(answer)}
-    command, names = ["bash", "-c", PRELUDE + "".join(script)], {"__name__": "__main__"}
+    command = ["bash", "-c", PRELUDE + "".join(script)]
     with (
         subprocess.Popen(command, env=variables, pass_fds=(ask, answer)) as shell,
         open(asked) as requests,
@@ -64,16 +66,32 @@ def run_page(text, talk, monkeypatch):
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
+def names():
+    return {"__name__": "__main__"}
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, names):
     checkout = copy_project(tmp_path / "checkout").parent
     shutil.copytree(ROOT / "configs", checkout / "configs")
     monkeypatch.chdir(checkout)
+    return lambda text: run_page(text, tmp_path, monkeypatch, names)
+
+
+def test_the_readme_runs_as_typed_and_context_does_what_it_says(run, names):
+    """The one page whose training is not cut short."""
+    assert run(PAGES[0].read_text("utf-8")) == 0
+
+    def types_of_met(nlp):
+        return [label for text, label in entities(nlp(names["text"])) if text == "MET"]
+
+    assert types_of_met(names["nlp"]) == ["Chemical", "Chemical"]
+    assert set(types_of_met(api.Decoding(context=False).load(names["nlp"]))) == {"Gene"}
+
+
+@pytest.mark.parametrize("page", PAGES[1:], ids=lambda page: page.name)
+def test_a_page_runs_as_typed(page, run, monkeypatch):
     make_quick(monkeypatch)
-    return lambda text: run_page(text, tmp_path, monkeypatch)
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_runs_as_typed(page, run):
     assert run(page.read_text("utf-8")) == 0
 
 

@@ -1,18 +1,20 @@
 """What each release stored still opens, and a program written against it still runs."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 import spacy
 from helpers import ROOT
+from in_process import keep_here, python
 
 RELEASED = ROOT / "tests" / "released"
 
 
-def test_format_1_opens_whole_and_its_program_runs():
-    subprocess.run([sys.executable, RELEASED / "check.py"], cwd=ROOT, check=True)
+def test_formats_1_and_2_open_whole_and_their_programs_run(monkeypatch, capsys):
+    # `spacy train` gets a new process, where only the entry points can resolve an old config.
+    keep_here(monkeypatch, lambda command: "spacy_partial_ner" in command)
+    assert python([str(RELEASED / "check.py")], ROOT) == 0
+    assert "formats 1 and 2 open whole" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("version", ["1", "2"])

@@ -2,12 +2,13 @@
 
 import random
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import typer
-from paper import MODELS
+from published import TABLE_2
 from runs import budget, partial_ner, record, scores_of
+from steps import Steps, Variables
 
 EPOCHS, BATCH_WORDS, MIN_STEPS, DEV_SENTENCES = 4, 250, 40, 200
 SCRATCH_SENTENCES = 2000
@@ -15,14 +16,39 @@ SCRATCH_SENTENCES = 2000
 MIN_STEPS_FOR_A_HEAD = 150
 
 
+def steps(v: Variables) -> Steps:
+    folder, given = v.metrics / "curves", (v.data, v.settings, v.gpu_id)
+    for model in TABLE_2:
+        yield partial(curve, folder / f"{model}.json", v.models / model, v.given["sizes"], *given)
+    yield partial(from_scratch, folder / "scratch.json", v.given["vectors"], *given)
+
+
+def curve(output: Path, model: Path, sizes: str, data: Path, settings: str, gpu_id: int) -> None:
+    min_steps = MIN_STEPS_FOR_A_HEAD if model.name == "multitask" else MIN_STEPS
+    curves: dict[str, dict] = {}
+    for size in map(int, sizes.split(",")):
+        found = fine_tune(data, settings, size, min_steps, f"--from={model}", f"--gpu-id={gpu_id}")
+        for corpus, score in found["scores"].items():
+            curves.setdefault(corpus, {"curve": {}})["curve"][size] = score["f"]
+    record(output, {"scores": curves}, gpu_id)
+
+
+def from_scratch(output: Path, vectors: str, data: Path, settings: str, gpu_id: int) -> None:
+    machine = f"--vectors={vectors}", f"--gpu-id={gpu_id}"
+    found = fine_tune(data, settings, SCRATCH_SENTENCES, MIN_STEPS, *machine)
+    record(output, found | {"sentences": SCRATCH_SENTENCES}, gpu_id)
+
+
 def sentences_in(path: Path) -> list[str]:
     blocks = path.read_text("utf-8").strip().split("\n\n")
     return [block for block in blocks if not block.lower().startswith("-docstart-")]
 
 
-def fine_tune(dataset: str, size: int, min_steps: int, *options: str) -> dict[str, Any]:
+def fine_tune(
+    data: Path, settings: str, size: int, min_steps: int, *options: str
+) -> dict[str, Any]:
     """Test scores after training on `size` sentences of the corpus in adapt/."""
-    (source,) = Path("corpus", dataset, "adapt").iterdir()
+    (source,) = (data / "adapt").iterdir()
     train, dev = (sentences_in(source / name) for name in ("train.tsv", "dev.tsv"))
     random.Random(0).shuffle(train)
     count = min(DEV_SENTENCES, len(dev))
@@ -34,30 +60,9 @@ def fine_tune(dataset: str, size: int, min_steps: int, *options: str) -> dict[st
             (folder / f"{part}.tsv").write_text("\n\n".join(sentences) + "\n", "utf-8")
         partial_ner(
             *("train", folder / "train.tsv", "--dev", folder / "dev.tsv"),
-            f"@options/{dataset}/settings.args",
-            *budget(max(EPOCHS * words // BATCH_WORDS, min_steps)),
+            settings,
+            *budget(max(EPOCHS * words // BATCH_WORDS, min_steps)).split(),
             *("--preset=paper", f"--training.batcher.words={BATCH_WORDS}", "--corpora.dev.limit=0"),
             *(*options, "--output", model := Path(scratch, "model")),
         )
-        return scores_of(model, [f"corpus/{dataset}/test/{source.name}.spacy"], "--restrict")
-
-
-def main(dataset: str, sizes: str = "50,100,250,500", vectors: str = "", gpu_id: int = -1) -> None:
-    device = f"--gpu-id={gpu_id}"
-    for model in MODELS:
-        min_steps = MIN_STEPS_FOR_A_HEAD if model == "multitask" else MIN_STEPS
-        curves: dict[str, dict] = {}
-        for size in map(int, sizes.split(",")):
-            found = fine_tune(
-                dataset, size, min_steps, f"--from=training/{dataset}/{model}", device
-            )
-            for corpus, score in found["scores"].items():
-                curves.setdefault(corpus, {"curve": {}})["curve"][size] = score["f"]
-        record(f"metrics/{dataset}/curves/{model}.json", {"scores": curves}, gpu_id)
-    found = fine_tune(dataset, SCRATCH_SENTENCES, MIN_STEPS, f"--vectors={vectors}", device)
-    found["sentences"] = SCRATCH_SENTENCES
-    record(f"metrics/{dataset}/curves/scratch.json", found, gpu_id)
-
-
-if __name__ == "__main__":
-    typer.run(main)
+        return scores_of(model, data / "test" / f"{source.name}.spacy", "--restrict")

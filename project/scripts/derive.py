@@ -14,8 +14,8 @@ from spacy_partial_ner import api, declare
 KEPT_SHARE, WITH_SUBTYPES = 0.3, 30
 
 
-def read(path: Path) -> list[Doc]:
-    return list(DocBin().from_disk(path).get_docs(Vocab()))
+def read(path: Path, vocab: Vocab | None = None) -> list[Doc]:
+    return list(DocBin().from_disk(path).get_docs(Vocab() if vocab is None else vocab))
 
 
 def write(docs: Iterable[Doc], path: Path) -> None:

@@ -1,51 +1,39 @@
 """Measure `suggest` against random choice, and `review` against known wrong labels."""
 
-import argparse
 import random
 import tempfile
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import spacy
+from derive import read
 from runs import record
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
-from spacy_partial_ner import declare
-from spacy_partial_ner.annotation import offsets_without_spaces
-from spacy_partial_ner.data.corpora import Corpus, read_annotated
-from spacy_partial_ner.evaluation.scores import evaluate, untagged
-from spacy_partial_ner.evaluation.sentences import Sentences
-from spacy_partial_ner.pipeline.likelihood import likely_spans
-from spacy_partial_ner.pipeline.pipelines import Decoding, load_pipeline
-from spacy_partial_ner.pipeline.tokenizer import training_tokenizer
-from spacy_partial_ner.reviewing.doubts import labels_of
-from spacy_partial_ner.reviewing.label_review import review
-from spacy_partial_ner.reviewing.suggestions import suggest
-from spacy_partial_ner.training.options import TrainOptions
-from spacy_partial_ner.training.trainer import train_on
+from spacy_partial_ner import annotated_types, api, declare
 
-PLANTED_SHARE, REVIEW_EPOCHS = 0.05, 7
+REVIEW_EPOCHS = 7
+OUR_TOKENIZER = {"nlp": {"tokenizer": {"@tokenizers": "spacy_partial_ner.Tokenizer.v1"}}}
 
 
-def read(path: Path) -> Corpus:
-    return read_annotated([path], spacy.blank("en"), None)[0]
+def docs_in(path: Path) -> list[Doc]:
+    with tempfile.TemporaryDirectory() as folder:
+        api.convert(path, converted := Path(folder, "docs.spacy"), name="news")
+        return read(converted, spacy.blank("en").vocab)
 
 
-def sentences_of(corpus: Corpus) -> list[Doc]:
+def sentences_of(docs: Iterable[Doc]) -> list[Doc]:
     """Each sentence as a document of its own, in the file's tokens."""
     found = []
-    for doc in corpus.docs:
-        for sentence in Sentences(doc, labels_of(doc)).all:
-            span = sentence.tokens
-            part = Doc(doc.vocab, words=[token.text for token in span])
-            shifted = ((e.start - span.start, e.end - span.start, e.label_) for e in span.ents)
-            part.set_ents([Span(part, *entity) for entity in shifted])
-            found.append(declare(part, corpus.types, corpus.name))
+    for span in (sentence for doc in docs for sentence in doc.sents):
+        part = Doc(span.doc.vocab, words=[token.text for token in span])
+        shifted = ((e.start - span.start, e.end - span.start, e.label_) for e in span.ents)
+        part.set_ents([Span(part, *entity) for entity in shifted])
+        found.append(declare(part, annotated_types(span.doc) or (), "news"))
     return found
 
 
@@ -55,7 +43,7 @@ def vectors_for(name: str, docs: Iterable[Doc], folder: Path) -> str | None:
         return None
     about: Any = spacy.info(name)
     source, small = spacy.load(name, exclude=about["components"]), spacy.blank("en")
-    tokenizer = training_tokenizer(small)
+    tokenizer = spacy.blank("en", config=OUR_TOKENIZER).tokenizer
     words = {token.text for doc in docs for token in tokenizer(doc.text)}
     forms = {form for word in words for form in (word, word.lower(), word.title(), word.upper())}
     keys = sorted(filter(source.vocab.has_vector, forms))
@@ -65,15 +53,11 @@ def vectors_for(name: str, docs: Iterable[Doc], folder: Path) -> str | None:
     return str(folder)
 
 
-def fit(training: Corpus, dev: Corpus, vectors: str | None, steps: int, seed: int) -> Language:
-    """The `fast` preset after `steps`. Dev data would cost labelling too, so it chooses nothing."""
-    settings = {"training.max_steps": steps, "training.eval_frequency": steps, "system.seed": seed}
-    options = TrainOptions(
-        preset="fast", vectors=vectors, tune_thresholds=False, context=False, overrides=settings
-    )
+def fit(training: list[Doc], dev: list[Doc], **options: Any) -> Language:
     with tempfile.TemporaryDirectory() as folder:
-        train_on([training], [replace(dev, docs=dev.docs[:1])], Path(folder), options)
-        return load_pipeline(folder)
+        settings = api.TrainOptions(preset="fast", **options)
+        api.train({"news": training}, folder, dev={"news": dev}, options=settings)
+        return spacy.load(Path(folder, "model-best"))
 
 
 def at_random(order: Sequence[int], pool: list[Doc], budget: int) -> list[int]:
@@ -86,24 +70,28 @@ def suggested(nlp: Language, pool: list[Doc], labelled: list[int], budget: int) 
     rest = sorted(set(range(len(pool))) - set(labelled))
     left = budget - sum(len(pool[index]) for index in labelled)
     # The model splits some of the file's tokens, so it is asked for more than will fit.
-    chosen = suggest(nlp, [pool[index] for index in rest], tokens=2 * left)["sentences"]
+    chosen = api.suggest(nlp, [pool[index] for index in rest], tokens=2 * left)["sentences"]
     return at_random([*labelled, *(rest[sentence["id"] - 1] for sentence in chosen)], pool, budget)
 
 
-def simulate(arguments: argparse.Namespace) -> dict[str, Any]:
+def simulate(output: Path, news: Path, options: Path, vectors: str) -> None:
     """Both strategies start from the same random sentences, and look up the labels they ask for."""
-    training, dev = read(arguments.train), read(arguments.dev)
-    pool, steps = sentences_of(training), arguments.steps
-    budgets = [int(budget) for budget in arguments.budgets.split(",")]
+    settings = dict(word.split("=") for word in options.read_text("utf-8").split())
+    budgets, steps = list(map(int, settings["--budgets"].split(","))), int(settings["--steps"])
+    pool, dev = sentences_of(docs_in(news / "train.conll")), docs_in(news / "dev.conll")
     scores: dict[str, list[list[float]]] = {"random": [], "suggest": []}
     with tempfile.TemporaryDirectory() as folder:
-        vectors = vectors_for(arguments.vectors, [*pool, *dev.docs], Path(folder))
+        small = vectors_for(vectors, [*pool, *dev], Path(folder))
 
         def learn(indices: list[int], seed: int) -> tuple[Language, float]:
-            nlp = fit(replace(training, docs=[pool[i] for i in indices]), dev, vectors, steps, seed)
-            return nlp, evaluate(nlp, [dev])["ents_f"]
+            """Dev data would cost labelling too, so it chooses nothing."""
+            length = {"training.max_steps": steps, "training.eval_frequency": steps}
+            untuned = {"tune_thresholds": False, "context": False}
+            training, overrides = [pool[i] for i in indices], length | {"system.seed": seed}
+            nlp = fit(training, dev[:1], vectors=small, overrides=overrides, **untuned)
+            return nlp, api.evaluate(nlp, {"news": dev})["ents_f"]
 
-        for seed in range(arguments.seeds):
+        for seed in range(int(settings["--seeds"])):
             order = random.Random(seed).sample(range(len(pool)), len(pool))
             labelled = at_random(order, pool, budgets[0])
             nlp, first = learn(labelled, seed)
@@ -115,40 +103,35 @@ def simulate(arguments: argparse.Namespace) -> dict[str, Any]:
                 nlp, score = learn(labelled, seed)
                 scores["suggest"][-1].append(score)
                 print(budget, {name: curves[-1] for name, curves in scores.items()}, flush=True)
-    return {"budgets": budgets, "steps": steps, "vectors": bool(vectors), "f1": scores}
+    record(output, {"budgets": budgets, "steps": steps, "vectors": bool(vectors), "f1": scores})
 
 
-def with_planted_errors(corpus: Corpus) -> Corpus:
-    """A copy in which some mentions are dropped, given another type, or cut short."""
-    draw, docs = random.Random(0), list(corpus.docs)
-    places = [(doc, entity.start) for doc in docs for entity in doc.ents]
-    for doc, start in draw.sample(places, max(round(len(places) * PLANTED_SHARE), 1)):
-        (old,) = (entity for entity in doc.ents if entity.start == start)
-        others = [[Span(doc, start, old.end, t)] for t in sorted(corpus.types - {old.label_})]
-        shorter = [[Span(doc, start + 1, old.end, old.label_)]] if len(old) > 1 else []
-        new = draw.choice([[], *others[:1], *shorter])
-        doc.set_ents([*(entity for entity in doc.ents if entity.start != start), *new])
-    return Corpus(corpus.name, docs, corpus.types)
+def starts_of(parts: Iterable[Any]) -> np.ndarray:
+    """Where each token or sentence begins, not counting spaces, which is how `review` counts."""
+    return np.cumsum([0, *(len("".join(part.text.split())) for part in parts)])[:-1]
 
 
-def cleanlab_scores(nlp: Language, corpus: Corpus) -> list[float]:
+def cleanlab_scores(nlp: Language, docs: list[Doc]) -> list[float]:
     """Each sentence's doubt by cleanlab's defaults, from the model's marginals for each token."""
     from cleanlab.token_classification.rank import get_label_quality_scores
 
-    docs, classes = list(corpus.docs), ["", *sorted(corpus.types)]
+    # The public interface does not give the probabilities of overlapping spans.
+    from spacy_partial_ner.evaluation.likelihood import likely_spans
+    from spacy_partial_ner.evaluation.scores import untagged
+
+    classes = ["", *sorted(annotated_types(docs[0]) or ())]
     labels, probabilities = [], []
     for doc, (_, likely) in zip(docs, likely_spans(nlp, untagged(nlp, docs), 1e-6)):
-        starts, table = offsets_without_spaces(doc)[:-1], np.zeros((len(doc), len(classes)))
+        starts, table = starts_of(doc), np.zeros((len(doc), len(classes)))
         for (start, end, label), probability in likely.items():
             if label in classes:
-                table[slice(*starts.searchsorted([start, end])), classes.index(label)] += (
-                    probability
-                )
+                tokens = slice(*starts.searchsorted([start, end]))
+                table[tokens, classes.index(label)] += probability
         table[:, 0] = (1 - table.sum(1)).clip(0)
         table /= table.sum(1, keepdims=True)
-        for sentence in Sentences(doc, labels_of(doc)).all:
-            labels.append([classes.index(token.ent_type_) for token in sentence.tokens])
-            probabilities.append(table[sentence.tokens.start : sentence.tokens.end])
+        for sentence in doc.sents:
+            labels.append([classes.index(token.ent_type_) for token in sentence])
+            probabilities.append(table[sentence.start : sentence.end])
     return (-get_label_quality_scores(labels, probabilities)[0]).tolist()
 
 
@@ -162,64 +145,20 @@ def precision_of(ranking: Sequence[int], wrong: set[int]) -> dict[str, Any]:
     }
 
 
-def measure_review(arguments: argparse.Namespace) -> dict[str, Any]:
-    given = read(arguments.test)
-    right = read(arguments.corrected) if arguments.corrected else given
-    given = given if arguments.corrected else with_planted_errors(given)
-    pairs = list(zip(sentences_of(given), sentences_of(right), strict=True))
-    tags: Any = ["ENT_IOB", "ENT_TYPE"]
-    wrong = {
-        i
-        for i, (a, b) in enumerate(pairs)
-        if not np.array_equal(a.to_array(tags), b.to_array(tags))
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        if not arguments.model:
-            steps = {"training.max_steps": arguments.steps} if arguments.steps else {}
-            options = TrainOptions(
-                preset="fast",
-                vectors=arguments.vectors or None,
-                epochs=REVIEW_EPOCHS,
-                overrides=steps,
-            )
-            train_on([read(arguments.train)], [read(arguments.dev)], Path(folder), options)
-        nlp = load_pipeline(arguments.model or folder)
-    starts = np.cumsum([0, *(offsets_without_spaces(sentence)[-1] for sentence, _ in pairs)])
+def find_errors(output: Path, news: Path, corrected: Path, vectors: str) -> None:
+    training, dev, given = (docs_in(news / f"{part}.conll") for part in ("train", "dev", "test"))
+    sentences, tags = sentences_of(given), ["ENT_IOB", "ENT_TYPE"]
+    pairs: Any = zip(sentences, sentences_of(read(corrected)), strict=True)
+    wrong = {i for i, (a, b) in enumerate(pairs) if (a.to_array(tags) != b.to_array(tags)).any()}
+    nlp = fit(training, dev, vectors=vectors or None, epochs=REVIEW_EPOCHS)
     # cleanlab ranks every sentence, so review is not cut short either.
-    found = review([given], model=nlp, limit=len(pairs))["sentences"]
+    found = api.review({"news": given}, model=nlp, limit=len(sentences))["sentences"]
     positions = [sentence["position"] for sentence in found]
-    ranked = dict.fromkeys((starts.searchsorted(positions, side="right") - 1).tolist())
+    ranked = dict.fromkeys(
+        (starts_of(sentences).searchsorted(positions, side="right") - 1).tolist()
+    )
     rankings = {"review": precision_of(list(ranked), wrong)}
     if find_spec("cleanlab"):
-        scores = np.array(cleanlab_scores(Decoding(context=False).load(nlp), given))
+        scores = np.array(cleanlab_scores(api.Decoding(context=False).load(nlp), given))
         rankings["cleanlab"] = precision_of(np.argsort(-scores, kind="stable").tolist(), wrong)
-    errors = "corrected" if arguments.corrected else "planted"
-    return {"errors": errors, "sentences": len(pairs), "wrong": len(wrong), "rankings": rankings}
-
-
-def main(words: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__, fromfile_prefix_chars="@")
-    commands = parser.add_subparsers(required=True)
-    simulating, reviewing = commands.add_parser("simulate"), commands.add_parser("review")
-    for command, run, paths in (
-        (simulating, simulate, ("train", "dev", "output")),
-        (reviewing, measure_review, ("train", "dev", "test", "output")),
-    ):
-        command.set_defaults(run=run)
-        for name in paths:
-            command.add_argument(name, type=Path)
-        command.add_argument("--vectors", default="")
-    simulating.add_argument("--budgets", default="2000,4000,6000,10000,15000,20000")
-    simulating.add_argument("--seeds", type=int, default=2)
-    simulating.add_argument("--steps", type=int, default=300)
-    reviewing.add_argument("--corrected", type=Path, help="TEST, mended; else errors are planted")
-    reviewing.add_argument("--model", help="A trained pipeline, in place of training one")
-    reviewing.add_argument("--steps", type=int)
-    arguments = parser.parse_args(words)
-    metrics = arguments.run(arguments)
-    record(arguments.output, metrics)
-    print(metrics)
-
-
-if __name__ == "__main__":
-    main()
+    record(output, {"sentences": len(sentences), "wrong": len(wrong), "rankings": rankings})

@@ -1,9 +1,12 @@
 """Turn the metrics into tables and charts: in metrics/, or with --docs in the docs."""
 
 import re
+from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 from typing import Annotated, Any
 
+import studies
 import typer
 from figures import Figures
 from matplotlib.figure import Figure
@@ -49,6 +52,9 @@ def plot_labelling(file: dict[str, Any], path: Path) -> None:
 
 
 def make_blocks(datasets: list[str], charts: Path) -> dict[str, str]:
+    # Importing a study registers its tables.
+    for study in iter_modules(studies.__path__):
+        import_module(f"studies.{study.name}")
     folders, blocks = [Path("metrics", name) for name in datasets], {}
     for name, table in TABLES.items():
         figures = Figures(folders)

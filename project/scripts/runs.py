@@ -10,17 +10,11 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any
-
-from typer import Argument
+from typing import Any
 
 EVALUATIONS = 4
-# A script takes the options that it does not know as `Options`, and hands them to `partial-ner`.
-PASSES_OPTIONS = {"ignore_unknown_options": True}
-Options = Annotated[list[str] | None, Argument()]
 
 
 def partial_ner(*arguments: object) -> None:
@@ -36,16 +30,13 @@ def results_of(*arguments: object) -> dict[str, Any]:
         return json.loads(path.read_text("utf-8"))
 
 
-def budget(steps: int) -> list[str]:
+def budget(steps: int) -> str:
     """The options for about that many steps, with evaluations evenly spaced up to the last."""
     frequency = max(steps // EVALUATIONS, 1)
-    return [
-        f"--training.max_steps={frequency * EVALUATIONS}",
-        f"--training.eval_frequency={frequency}",
-    ]
+    return f"--training.max_steps={frequency * EVALUATIONS} --training.eval_frequency={frequency}"
 
 
-def corpora_in(paths: Iterable[str | Path]) -> list[Path]:
+def corpora_in(*paths: str | Path) -> list[Path]:
     """A folder of converted corpora stands for each of them; `partial-ner` would take it as one."""
     return [
         file
@@ -54,13 +45,24 @@ def corpora_in(paths: Iterable[str | Path]) -> list[Path]:
     ]
 
 
-def scores_of(model: object, corpora: Iterable[str | Path], *options: object) -> dict[str, Any]:
+def scores_of(model: object, *arguments: str | Path) -> dict[str, Any]:
     """Precision, recall and F1 for each corpus, and the calibration error over them all."""
-    found = results_of("evaluate", model, *corpora_in(corpora), *options)
+    found = results_of("evaluate", model, *corpora_in(*arguments))
     metrics = {"scores": found["ents_per_corpus"]}
     if "calibration" in found:
         metrics["calibration_error"] = found["calibration"]["error"]
     return metrics
+
+
+def score(output: Path, model: Path, *arguments: str, gpu_id: int, encoder: str = "") -> None:
+    """Run `partial-ner evaluate`, and keep the few figures that the docs show as a metrics file."""
+    metrics = scores_of(model, *arguments)
+    settings = Path(model, "model-best", "unified_ner", "cfg")
+    if settings.exists() and (shares := json.loads(settings.read_text("utf-8")).get("shares")):
+        metrics["shares"] = shares
+    if encoder:
+        metrics["note"] = f"the transformer is {Path(encoder).name}"
+    record(output, metrics, gpu_id)
 
 
 def record(path: str | Path, metrics: dict[str, Any], gpu_id: int = -1) -> None:

@@ -1,47 +1,43 @@
 import re
-import string
-import subprocess
-import sys
+import shlex
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 import spacy
 import srsly
-from helpers import ROOT
+from helpers import ROOT, contents, tiny_encoder
 from in_process import copy_project, make_quick
 from sets import get_set
+from spacy.tokens import Doc, DocBin
+from spacy.vocab import Vocab
+from study import paths_in, steps_of, words_of
+from tables import TABLES
 from weasel.cli.run import project_run
 from weasel.util import load_project_config
 
-# The tables that each workflow fills, and their numbers of rows.
-TABLES = {
-    "all": {"nite": 2},
-    "fast": {"fast": 1},
-    "paper": {"table2": 4, "table2_details": 4, "table6": 5, "sweep": 3, "spacy_ner": 2},
-    "best": {"best": 3, "context": 4, "ablation": 6},
-    "nite": {"nite": 8, "teaching": 8},
-    "merge": {"merge": 4},
-    "add-type": {"extend": 5, "stock": 3},
-    "weak": {"incomplete": 3, "names": 5, "subtypes": 2},
-    "loop": {"suggest": 2, "review": 1},
+from spacy_partial_ner import declare
+
+WORKFLOWS = srsly.read_yaml(ROOT / "project" / "project.yml")["workflows"]
+# The tables of the workflows that are not studies. A study fills those that its file defines.
+RECIPES = {"all": ["nite"], "fast": ["fast"]}
+# The fewest rows that a table has after its study. Any other table has at least one.
+ROWS = {
+    **{"table2": 4, "table2_details": 4, "table6": 5, "sweep": 3, "spacy_ner": 2},
+    **{"best": 3, "context": 4, "ablation": 6, "nite": 8, "teaching": 8, "merge": 4},
+    **{"extend": 5, "stock": 3, "incomplete": 3, "names": 5, "subtypes": 2, "suggest": 2},
 }
+
+
+def tables_of(workflow):
+    study = import_module(f"studies.{workflow.replace('-', '_')}")
+    return [name for name, table in TABLES.items() if table.__module__ == study.__name__]
 
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     """One copy for all the workflows, so that the steps they share run once."""
     return copy_project(tmp_path_factory.mktemp("checkout"))
-
-
-def tiny_encoder(folder):
-    transformers = pytest.importorskip("transformers")
-    pytest.importorskip("spacy_transformers")
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.ascii_lowercase]
-    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1}
-    config = transformers.BertConfig(vocab_size=len(pieces), num_hidden_layers=1, **sizes)
-    transformers.BertModel(config).save_pretrained(folder)
-    (folder / "vocab.txt").write_text("\n".join(pieces))
-    return str(folder)
 
 
 def stock_pipeline(folder):
@@ -54,9 +50,8 @@ def stock_pipeline(folder):
     return str(folder)
 
 
-def test_every_workflow_is_tried_and_every_step_is_in_one():
+def test_every_step_is_in_a_workflow():
     config = srsly.read_yaml(ROOT / "project" / "project.yml")
-    assert set(config["workflows"]) == set(TABLES)
     used = {step for steps in config["workflows"].values() for step in steps}
     assert {step["name"] for step in config["commands"]} - used == {"update-docs"}
 
@@ -84,14 +79,36 @@ def test_a_step_needs_only_what_is_shipped_or_made_before_it(dataset, project, m
             made += [*step.get("outputs", ()), *converted.get(step["name"], ())]
 
 
-@pytest.mark.parametrize("workflow", TABLES)
+@pytest.mark.parametrize("dataset", ["conll", "biomed"])
+def test_a_study_reads_only_what_the_data_set_has(dataset, tmp_path, monkeypatch):
+    """Their corpora cannot be shipped, so a one-word file stands for each."""
+    monkeypatch.chdir(copy_project(tmp_path))
+    for file in get_set(dataset).files:
+        path = Path("corpus", dataset, file)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        DocBin(docs=[declare(Doc(Vocab(), ["word"]), [path.stem])]).to_disk(path)
+    config, read = load_project_config(Path(), overrides={"vars.dataset": dataset}), set()
+    commands = {command["name"]: command["script"] for command in config["commands"]}
+    for name in {
+        name for each in ("paper", "best", "nite", "add-type") for name in WORKFLOWS[each]
+    }:
+        _, script, *arguments = shlex.split(commands[name][0])
+        if script == "scripts/study.py":
+            for step in steps_of(arguments[0], dict(a.split("=") for a in arguments[1:])):
+                read.update(paths_in(words_of(step)))
+    own = [path for path in read if path.parts[:2] in (("corpus", dataset), ("options", dataset))]
+    assert len(own) > 20 and [path for path in own if not path.exists()] == []
+
+
+@pytest.mark.parametrize("workflow", WORKFLOWS)
 def test_a_workflow_writes_its_outputs_and_fills_its_tables(
     workflow, project, tmp_path, monkeypatch
 ):
     make_quick(monkeypatch)
     variables = {"vars.grid": "0,1", "vars.sizes": "10"}
     if workflow == "best":
-        variables["vars.encoder"] = tiny_encoder(tmp_path)
+        pytest.importorskip("spacy_transformers")
+        variables["vars.encoder"] = str(tiny_encoder(tmp_path / "encoder"))
     if workflow == "add-type":
         variables["vars.stock"] = stock_pipeline(tmp_path)
     config = load_project_config(project, overrides=variables)
@@ -102,28 +119,53 @@ def test_a_workflow_writes_its_outputs_and_fills_its_tables(
     for step in (step for step in config["commands"] if step["name"] in steps):
         assert [path for path in step.get("outputs", ()) if not (project / path).exists()] == []
     report = (project / "metrics" / "report.md").read_text("utf-8")
-    for name, rows in TABLES[workflow].items():
+    tables = RECIPES.get(workflow) or tables_of(workflow)
+    assert tables
+    for name in tables:
         table = re.search(rf"## {name}\n\n((\|.*\n)+)", report)[1]
-        assert len(table.splitlines()) - 2 >= rows, table
+        assert len(table.splitlines()) - 2 >= (2 if workflow == "all" else ROWS.get(name, 1)), table
 
 
-def test_a_step_is_skipped_until_it_is_forced_or_its_options_change(tmp_path, monkeypatch, capsys):
+def test_a_step_is_skipped_until_it_is_forced_or_its_options_change(tmp_path, monkeypatch):
+    make_quick(monkeypatch)
     project = copy_project(tmp_path)
     settings = project / "options" / "sample" / "settings.args"
-    config = project / "training" / "sample" / "unified-00" / "model-best" / "config.cfg"
-    with monkeypatch.context() as patch:
-        make_quick(patch)
-        project_run(project, "convert")
-        for steps in (3, 1):
-            settings.write_text(f"--training.max_steps {steps}")
-            project_run(project, "train")
-            assert spacy.util.load_config(config)["training"]["max_steps"] == steps
-
-    def trains(*flags):
+    config = project / "training" / "sample" / "fast" / "model-best" / "config.cfg"
+    project_run(project, "convert")
+    for steps in (3, 1):
+        settings.write_text(f"--training.max_steps {steps}")
+        project_run(project, "train-fast")
+        assert spacy.util.load_config(config)["training"]["max_steps"] == steps
+    for force in (False, True):
         before = config.stat().st_mtime_ns
-        command = [sys.executable, "-m", "spacy", "project", "run", "train", project, *flags]
-        subprocess.run(command, check=True)
-        return config.stat().st_mtime_ns != before
+        project_run(project, "train-fast", force=force)
+        assert (config.stat().st_mtime_ns != before) == force
 
-    assert not trains()
-    assert trains("--force")
+
+def test_a_study_repeats_only_what_changed_and_keeps_what_it_measured(
+    tmp_path, monkeypatch, capsys
+):
+    make_quick(monkeypatch)
+    project = copy_project(tmp_path)
+    data, metrics = project / "corpus/studies-sample", project / "metrics/sample/weak"
+    project_run(project, "prepare")
+
+    def ran(**variables):
+        given = {f"vars.{name}": value for name, value in variables.items()}
+        capsys.readouterr()
+        project_run(project, "study-weak", overrides={"vars.only": "weak/list"} | given)
+        return re.findall(r"^Running: (?:partial-ner )?(\S+)", capsys.readouterr().out, re.M)
+
+    # The next step, which trains on the list's matches, fails.
+    (data / "new-text.jsonl").unlink()
+    with pytest.raises(SystemExit):
+        ran()
+    assert [path.name for path in contents(metrics)] == ["list.json"]
+    only = {"only": "weak/list.json"}
+    assert ran(**only) == []
+    assert ran(**only, force=True) == ["score"]
+    (metrics / "list.json").unlink()
+    assert ran(**only) == ["score"]
+    (data / "new-domain/test.spacy").write_bytes((data / "disease/dev.spacy").read_bytes())
+    assert ran(**only) == ["score"]
+    assert ran(**only) == []

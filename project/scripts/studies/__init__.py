@@ -1,0 +1,1 @@
+"""One file for each study: its steps, and its tables in the docs."""
