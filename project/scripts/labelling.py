@@ -117,6 +117,7 @@ def cleanlab_scores(nlp: Language, docs: list[Doc]) -> list[float]:
 
     # The public interface does not give the probabilities of overlapping spans.
     from spacy_partial_ner.evaluation.likelihood import likely_spans
+
     from spacy_partial_ner.evaluation.scores import untagged
 
     classes = ["", *sorted(annotated_types(docs[0]) or ())]

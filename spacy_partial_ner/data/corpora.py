@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..files import InputError, PathLike, check_outputs
-from .corpus import Corpus, Tokenising, blank, load_corpus  # noqa: F401
+from .corpus import Corpus, Tokenising, load_corpus
 from .formats import of_output, write_records
 from .formats.records import Record
 from .inputs import (
     Corpora,
     Source,
     check_keys,
-    corpus_names,  # noqa: F401
     is_path,
     named,
 )

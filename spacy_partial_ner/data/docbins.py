@@ -23,10 +23,6 @@ def load(path: Path) -> DocBin:
         raise InputError(path, _DAMAGED) from None
 
 
-def docs_of(docbin: DocBin, vocab: Vocab) -> Iterator[Doc]:
-    return docbin.get_docs(vocab)
-
-
 def save(docs: Iterable[Doc], path: Path) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(_packed(docs, Counter()))

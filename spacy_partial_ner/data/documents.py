@@ -24,7 +24,6 @@ from ..annotation import (
 )
 from ..files import InputError
 from ..spans import Mention
-from .formats import write_records as write_records
 from .formats.records import Layers, ReadState, Record, check_nesting, renamed_apart
 from .formats.tokens import fit_tokens, spaces_after
 

@@ -63,10 +63,6 @@ def named(corpora: Corpora) -> dict[str, Any]:
     }
 
 
-def corpus_names(corpora: Corpora) -> list[str]:
-    return list(named(corpora))
-
-
 def setting_for(settings: Mapping[str, T], source: Source, name: str) -> T | None:
     """A corpus's entry in settings that are keyed by corpus name or by path."""
     key = key_for(settings, source, name)

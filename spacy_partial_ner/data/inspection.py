@@ -9,7 +9,10 @@ import numpy as np
 
 from ..pipeline.tokenizer import training_tokenizer
 from .advice import incompleteness, marked_share, related_types, similar_types
-from .corpora import Corpora, ReadOptions, blank, check_keys, check_matches, named, read_corpora
+from .corpora import check_matches, read_corpora
+from .corpus import blank
+from .inputs import Corpora, check_keys, named
+from .options import ReadOptions
 from .profiles import MAX_EXAMPLES, Profile, profiles_of
 
 _LENGTH_RATIO = 1.5

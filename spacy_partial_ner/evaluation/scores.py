@@ -127,7 +127,7 @@ def load_for_scoring(corpora: Corpora, nlp: Language, read: ReadOptions | None) 
 def grouped_sentences(corpora: Sequence[Corpus], read: ReadOptions | None) -> dict[str, int]:
     """For each corpus whose documents are only runs of sentences, the length of a run."""
     size = read and read.group_sentences
-    joined = (c for c in corpora if any("--group-sentences" in note for note in c.notes))
+    joined = (c for c in corpora if any("`group_sentences`" in note for note in c.notes))
     return {corpus.name: size for corpus in joined} if size else {}
 
 

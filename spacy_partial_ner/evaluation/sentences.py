@@ -11,6 +11,7 @@ from spacy.tokens import Doc
 
 from ..annotation import GIVEN_SENTENCES, offsets_without_spaces
 from ..data.pieces import piece_bounds
+from ..data.texts import solid_places
 from ..pipeline.scoring import MentionKey
 from ..spans import Mention
 
@@ -77,12 +78,3 @@ class Sentences:
             if key[0] < key[1] <= (sentence := self.at(key[0])).end:
                 found[sentence].append(key)
         return found
-
-
-def solid_places(text: str) -> list[int]:
-    """The offset of each character that is not white space."""
-    return [index for index, character in enumerate(text) if not character.isspace()]
-
-
-def squeezed(text: str) -> str:
-    return "".join(text.split())

@@ -9,7 +9,6 @@ from typing import Any
 
 from ..data import formats
 from ..data.corpora import Corpora, ReadOptions, named
-from ..data.documents import write_records
 from ..data.formats.records import Record
 from ..data.inputs import Source, is_path, records_of
 from ..files import InputError, PathLike, check_outputs
@@ -74,7 +73,7 @@ def correct(
         )
     if not (keeps_rows and retag(Path(source), records, output, read)):
         notes["files whose tags could not be changed in their rows, written anew"] += keeps_rows
-        write_records(records, output, notes)
+        formats.write_records(records, output, notes)
     return {**result, "notes": dict(+notes)}
 
 

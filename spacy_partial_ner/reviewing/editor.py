@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from ..data.formats.records import Record
-from ..evaluation.sentences import solid_places
+from ..data.texts import solid_places
 from ..files import InputError
 from ..pipeline.scoring import MentionKey
 from ..spans import Mention

@@ -13,7 +13,7 @@ from itertools import accumulate
 from typing import Any
 
 from ..data.formats.records import Record
-from ..evaluation.sentences import solid_places, squeezed
+from ..data.texts import solid_places, squeezed
 from ..files import InputError
 
 # `review` cuts a sentence of very many words anywhere. Such a part has more letters than this.

@@ -16,9 +16,9 @@ from ..data.corpora import Corpora, ReadOptions, named
 from ..data.documents import tokenize
 from ..data.formats.records import Record
 from ..data.inputs import is_path, records_of
-from ..data.texts import Texts, name_key
+from ..data.texts import Texts, name_key, squeezed
 from ..evaluation.seen import training_texts
-from ..evaluation.sentences import Sentences, squeezed
+from ..evaluation.sentences import Sentences
 from ..files import PathLike, check_outputs, listed
 from ..pipeline.likelihood import Likely, at_level, batches, likely_spans, subtypes_of
 from ..pipeline.pipelines import (

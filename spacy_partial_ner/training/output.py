@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from spacy.language import Language
 from spacy.util import load_config
 
+from ..evaluation.seen import FINGERPRINTS
 from ..files import (
     InputError,
     PathLike,
@@ -146,7 +147,9 @@ def _check_contents(folder: Path) -> None:
     is_run = _is_our_config(folder / CONFIG)
     verdicts = {
         CONFIG: lambda path: is_run,
-        DATA: lambda path: is_run and _holds_only(path, "train/*.spacy", "dev/*.spacy"),
+        DATA: lambda path: (
+            is_run and _holds_only(path, "train/*.spacy", "dev/*.spacy", FINGERPRINTS)
+        ),
         MODEL: lambda path: _is_our_model(path, is_run),
         CHECKPOINT: lambda path: _holds_only(path, "state.msgpack"),
         CACHE: lambda path: path.is_dir(),

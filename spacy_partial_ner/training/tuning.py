@@ -41,7 +41,7 @@ def tune(nlp: Language, references: Sequence[Doc], plan: Plan) -> None:
         if plan["adapts"] and None in (thresholds, context):
             logger.info(
                 f"The dev data has {_count(complete)} mentions, and choosing thresholds and "
-                f"context takes {plan['tuning_mentions']}. `tune_thresholds` and `context` set them."
+                f"context takes {plan['tuning_mentions']}. See `tune_thresholds` and `context`."
             )
         return
     if has_enough or len(complete) == len(references):

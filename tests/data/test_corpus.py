@@ -15,8 +15,8 @@ from spacy_partial_ner.data.corpora import (
     convert,
     named,
     read_corpora,
-    read_texts,
 )
+from spacy_partial_ner.data.inputs import read_texts
 from spacy_partial_ner.files import InputError
 
 GENE = SAMPLE / "gene" / "train.tsv"

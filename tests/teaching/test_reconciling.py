@@ -7,7 +7,6 @@ import spacy
 from helpers import fit, partial_examples, tag_names, tiny
 from spacy.tokens import DocBin
 from spacy.training import Example
-from spacy_partial_ner.teaching.taught_text import TaughtText
 
 from spacy_partial_ner import annotated_types
 from spacy_partial_ner.annotation import REJECTED, marked_shares
@@ -17,6 +16,7 @@ from spacy_partial_ner.pipeline.loss.supervision import Supervisor
 from spacy_partial_ner.pipeline.loss.taught import POSTERIOR, teacher_marginals
 from spacy_partial_ner.sources.protocol import Opinion
 from spacy_partial_ner.spans import Mention
+from spacy_partial_ner.training.taught_text import TaughtText
 
 blank = spacy.blank("en")
 

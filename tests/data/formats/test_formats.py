@@ -7,7 +7,7 @@ from helpers import entities, read_docs, write_jsonl
 from reading import load, mentions, nlp, unknown, written
 
 from spacy_partial_ner import annotated_types
-from spacy_partial_ner.data.corpora import ReadOptions, convert, corpus_names, read_corpora
+from spacy_partial_ner.data.corpora import ReadOptions, convert, named, read_corpora
 from spacy_partial_ner.data.documents import to_record
 from spacy_partial_ner.files import InputError
 
@@ -189,7 +189,7 @@ def test_one_list_of_types_is_not_declared_for_corpora_that_lack_them(tmp_path):
 
 def test_corpus_names_are_distinct():
     paths = map(Path, ["ncbi/train.tsv", "x/a.tsv", "y/a.tsv", "b.jsonl"])
-    assert corpus_names(list(paths)) == ["ncbi", "x-a.tsv", "y-a.tsv", "b"]
+    assert list(named(list(paths))) == ["ncbi", "x-a.tsv", "y-a.tsv", "b"]
 
 
 @pytest.mark.parametrize(

@@ -196,7 +196,7 @@ def test_stored_docs_and_plain_docs_are_saved_alike(tmp_path):
     )
     for docs in (corpus.docs, list(corpus.docs)):
         docbins.save(docs, tmp_path / "a.spacy")
-        stream = docbins.docs_of(docbins.load(tmp_path / "a.spacy"), spacy.blank("xx").vocab)
+        stream = docbins.load(tmp_path / "a.spacy").get_docs(spacy.blank("xx").vocab)
         doc = next(stream)
         assert doc.to_json() == corpus.docs[0].to_json() and doc.has_unknown_spaces
         assert to_record(doc) == to_record(corpus.docs[0])
