@@ -84,6 +84,17 @@ def read_options(
     )
 
 
+def text_options(
+    format: Format = None,
+    encoding: Encoding = "utf-8",
+    text_field: TextField = None,
+    id_field: IdField = None,
+    group_sentences: GroupSentences = None,
+) -> ReadOptions:
+    """For the commands that read no labels."""
+    return ReadOptions(**locals())
+
+
 def _column(value: str | None) -> int | str | None:
     return int(value) if value and value.isdecimal() else value
 

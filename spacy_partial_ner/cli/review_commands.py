@@ -10,7 +10,7 @@ from ..reports.review_reports import correction_table, review_tables, suggestion
 from ..training.options import TrainOptions
 from .decoding_options import decoding_options
 from .options import HtmlFile, Model, grouped, names, report
-from .read_options import Encoding, Format, GroupSentences, IdField, TextField, read_options
+from .read_options import read_options, text_options
 from .train_commands import TAKES_OVERRIDES, CorporaAndOverrides, take_overrides, train_options
 
 if TYPE_CHECKING:
@@ -83,11 +83,12 @@ def correct(
 
 
 @app.command()
-@grouped(decoding=decoding_options)
+@grouped(read=text_options, decoding=decoding_options)
 def suggest(
     model: Model,
     source: Annotated[Path, Argument(metavar="INPUT", help="The pool of text, in any format.")],
     output: Tasks,
+    read: ReadOptions,
     decoding: "Decoding",
     tokens: Annotated[int, Option(min=1, help="The budget.")] = 5000,
     types: Annotated[
@@ -97,22 +98,10 @@ def suggest(
         list[Path] | None,
         Option(metavar="CORPUS", help="Leave out the sentences that this has; repeatable."),
     ] = None,
-    format: Format = None,
-    encoding: Encoding = "utf-8",
-    text_field: TextField = None,
-    id_field: IdField = None,
-    group_sentences: GroupSentences = None,
 ) -> None:
     """Choose the sentences most worth labelling, and pre-label them."""
     from ..reviewing import suggestions
 
-    read = ReadOptions(
-        format,
-        encoding=encoding,
-        group_sentences=group_sentences,
-        text_field=text_field,
-        id_field=id_field,
-    )
     found = suggestions.suggest(
         model,
         source,

@@ -1,15 +1,16 @@
 """`tag`."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
 from ..data.options import ReadOptions
 from .decoding_options import decoding_options
 from .options import Lang, Source, grouped
-from .read_options import Encoding, Format, GroupSentences, IdField, TextField
+from .read_options import text_options
 
 if TYPE_CHECKING:
     from ..pipeline.pipelines import Decoding
@@ -23,7 +24,7 @@ class Engine(StrEnum):
 
 
 @app.command()
-@grouped(decoding=decoding_options)
+@grouped(read=text_options, decoding=decoding_options)
 def tag(
     model: Source,
     source: Annotated[
@@ -38,17 +39,13 @@ def tag(
             help="A .jsonl, .csv, .spacy, .pubtator, .tsv or .html file; a folder for Ray.",
         ),
     ],
+    read: ReadOptions,
     decoding: "Decoding",
     n_process: Annotated[int, Option(min=1, help="Processes, or Ray actors.")] = 1,
     engine: Engine = Engine.local,
     address: Annotated[
         str | None, Option(help="A Ray cluster [default: start a local Ray].")
     ] = None,
-    format: Format = None,
-    encoding: Encoding = "utf-8",
-    text_field: TextField = None,
-    id_field: IdField = None,
-    group_sentences: GroupSentences = None,
     lang: Lang = "en",
 ) -> None:
     """Tag a collection of any size. Exits with 1 if a bad record had to be skipped."""
@@ -56,28 +53,9 @@ def tag(
         raise ValueError("--address needs --engine ray")
     from ..tagging import local, ray_engine
 
-    read = ReadOptions(
-        format,
-        encoding=encoding,
-        group_sentences=group_sentences,
-        text_field=text_field,
-        id_field=id_field,
-    )
-    if engine is Engine.ray:
-        summary = ray_engine.tag_with_ray(
-            model,
-            source,
-            output,
-            n_process=n_process,
-            address=address,
-            read=read,
-            decoding=decoding,
-            lang=lang,
-        )
-    else:
-        summary = local.tag(
-            model, source, output, n_process=n_process, read=read, decoding=decoding, lang=lang
-        )
+    settings: dict[str, Any] = {"read": read, "decoding": decoding, "lang": lang}
+    run = partial(ray_engine.tag_with_ray, address=address) if engine is Engine.ray else local.tag
+    summary = run(model, source, output, n_process=n_process, **settings)
     print(f"{output}: {summary.records:,} records, {summary.entities:,} entities")
     for note, count in {**summary.notes, "bad records skipped": summary.rejected}.items():
         if count:

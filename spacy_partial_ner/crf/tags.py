@@ -4,6 +4,7 @@ Tag 0 is O. The type at index i owns the four tags from 1 + 4i: B, I, L and U.
 """
 
 import math
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -15,6 +16,14 @@ TAGS_PER_TYPE = 4
 
 def count_tags(n_types: int) -> int:
     return 1 + TAGS_PER_TYPE * n_types
+
+
+def of_types(indices: Iterable[int]) -> list[int]:
+    """O, and then the tags of each of these types."""
+    return [
+        OUTSIDE,
+        *(count_tags(index) + role for index in indices for role in range(TAGS_PER_TYPE)),
+    ]
 
 
 def span_roles(length: int) -> list[int]:

@@ -9,6 +9,7 @@ from spacy.training import Example
 from spacy.util import minibatch, registry
 
 from ..annotation import corpus_name
+from ..batching import batches
 from .pieces import Piece
 
 _MAX_DRAWN = 20_000_000
@@ -49,9 +50,9 @@ def _batches(
         examples = _sample(examples, weights)
     for pool in minibatch(examples, size=buffer):
         pool.sort(key=cost)
-        batches = list(minibatch(pool, size=sentences) if sentences else _by_words(pool, words))
-        random.shuffle(batches)
-        yield from batches
+        runs = list(minibatch(pool, size=sentences) if sentences else batches(pool, len, words))
+        random.shuffle(runs)
+        yield from runs
 
 
 def weight_key(corpus: str) -> str:
@@ -81,15 +82,3 @@ def _padded_cost(example: Example) -> int:
         return example.last_offset + 5 * len(example)
     doc = example.predicted
     return doc[-1].idx + 5 * len(doc) if len(doc) else 0
-
-
-def _by_words(examples: list[Example], words: int) -> Iterator[list[Example]]:
-    batch, size = [], 0
-    for example in examples:
-        batch.append(example)
-        size += len(example)
-        if size >= words:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch

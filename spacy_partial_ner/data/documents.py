@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from spacy.attrs import IDX, LENGTH
 from spacy.language import Language
-from spacy.tokens import Doc, Span, SpanGroup
+from spacy.tokens import Doc, Span
 from spacy.vocab import Vocab
 
 from ..annotation import (
@@ -23,6 +23,7 @@ from ..annotation import (
     set_sentences,
 )
 from ..files import InputError
+from ..pipeline.token_splits import carry_annotation
 from ..spans import Mention
 from .formats.records import Layers, ReadState, Record, check_nesting, renamed_apart
 from .formats.tokens import fit_tokens, spaces_after
@@ -134,50 +135,16 @@ def restore_layers(doc: Doc, record: Record) -> Doc:
     if record.layers is None:
         return doc
     original = Doc(doc.vocab).from_bytes(record.layers.doc)
-    if len(doc):
-        _copy_token_layers(original, doc)
-    doc.cats = original.cats
+    for key in _OWN_GROUPS:
+        original.spans.pop(key, None)
+    carry_annotation(original, doc, keeps_sentences=bool(doc.user_data.get(GIVEN_SENTENCES)))
     doc.user_data = record.layers.extensions | doc.user_data
-    tokens = token_spans(doc)
-    for key, group in original.spans.items():
-        if key not in _OWN_GROUPS:
-            doc.spans[key] = SpanGroup(doc, name=group.name, attrs=group.attrs)  # type: ignore[attr-defined]
-            for span in group:
-                first, stop = (
-                    bisect_left(tokens, (at,)) for at in (span.start_char, span.end_char)
-                )
-                doc.spans[key].append(
-                    Span(doc, first, stop, span.label, kb_id=span.kb_id, span_id=span.id)
-                )
-    return doc
-
-
-def _copy_token_layers(original: Doc, doc: Doc) -> None:
-    """Each piece of a token that a mention has split gets its tags, and hangs on the first one."""
-    positions = np.arange(len(doc))
-    sources = np.searchsorted(original.to_array("IDX"), doc.to_array("IDX"), side="right") - 1
-    first_pieces = np.searchsorted(sources, np.arange(len(original))).clip(max=len(doc) - 1)
-    is_piece = doc.to_array("LENGTH") != original.to_array("LENGTH")[sources]
-    is_later_piece = first_pieces[sources] != positions
-    names = [*_TOKEN_LAYERS, "NORM", "SENT_START"]
-    columns = {name: original.to_array(name)[sources] for name in names}  # type: ignore[arg-type]
-    columns["NORM"][is_piece] = columns["LEMMA"][is_piece] = 0
-    if original.has_annotation("DEP"):
-        heads = np.where(is_later_piece, sources, [original[i].head.i for i in sources.tolist()])
-        columns["HEAD"] = (first_pieces[heads] - positions).astype("uint64")
-        columns["DEP"][is_later_piece] = doc.vocab.strings.add("dep")
-    else:
-        del columns["HEAD"]
-    columns["SENT_START"][is_later_piece] = 0
-    if doc.user_data.get(GIVEN_SENTENCES):
-        del columns["SENT_START"]
     # An entity's id goes with that entity, which may have been replaced since.
-    kept = {(entity.start_char, entity.end_char) for entity in doc.ents}
-    for entity in original.ents:
-        if (entity.start_char, entity.end_char) not in kept:
-            first, stop = np.searchsorted(sources, [entity.start, entity.end])
-            columns["ENT_ID"][first:stop] = 0
-    doc.from_array(list(columns), np.stack(list(columns.values()), axis=1))  # type: ignore[arg-type]
+    ids = {(entity.start_char, entity.end_char): entity.id for entity in original.ents}
+    for entity in doc.ents:
+        for token in entity:
+            token.ent_id = ids.get((entity.start_char, entity.end_char), 0)
+    return doc
 
 
 def token_spans(doc: Doc) -> list[tuple[int, int]]:

@@ -9,6 +9,8 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+from ..annotation import corpus_name
+from ..batching import batches
 from ..files import InputError, PathLike
 from .folders import FolderPart, is_part_name
 from .formats import read_records
@@ -25,6 +27,7 @@ T = TypeVar("T")
 Source: TypeAlias = "PathLike | Corpus | Iterable[Doc | str]"
 Corpora: TypeAlias = "Iterable[Source] | Iterable[Doc] | Mapping[str, Source]"
 _IN_MEMORY = "corpus"
+_CHUNK_CHARACTERS, _RECORD_COST = 250_000, 100
 
 
 def named(corpora: Corpora) -> dict[str, Any]:
@@ -50,7 +53,7 @@ def named(corpora: Corpora) -> dict[str, Any]:
     if sources and _is_doc(sources[0]):
         # A generator of Docs may be too long to hold.
         docs = chain(sources, rest) if rest is corpora else corpora
-        return {_declared_name(sources[0]) or _IN_MEMORY: docs}
+        return {corpus_name(sources[0]) or _IN_MEMORY: docs}
     sources += rest
     if _are_texts(sources):
         return {_IN_MEMORY: sources}
@@ -105,6 +108,11 @@ def records_of(name: str, source: Any, options: ReadOptions, state: ReadState) -
     return grouped(records, options.group_sentences, state.notes)
 
 
+def chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
+    """Runs of records that are worth a call of a pipeline, and small enough to hold."""
+    return batches(records, lambda record: len(record.text) + _RECORD_COST, _CHUNK_CHARACTERS)
+
+
 def read_texts(sources: Corpora, read: ReadOptions | None = None) -> list[Record]:
     """The text of files in any format, of Docs and of strings. Labels are not read.
 
@@ -150,7 +158,7 @@ def _in_memory(name: str, items: Any, state: ReadState) -> Iterator[Record]:
 
 
 def _as_record(item: Any, where: str, state: ReadState) -> Record:
-    from .documents import layers_of, to_record
+    from .documents import read_doc
 
     if isinstance(item, Record):
         return replace(item)
@@ -158,8 +166,7 @@ def _as_record(item: Any, where: str, state: ReadState) -> Record:
         return Record(item, where, is_annotated=False)
     if not _is_doc(item):
         raise TypeError(f"{where} must be a Doc or a string, not a {type(item).__name__}")
-    record = to_record(item, where, None if state.text_only else state.span_group)
-    return replace(record, layers=layers_of(item))
+    return read_doc(item, where, state)
 
 
 def _is_doc(item: object) -> bool:
@@ -175,15 +182,9 @@ def _are_texts(items: list[Any]) -> bool:
     return like_files * 2 < len(items) <= spaced * 2 and not any(map(os.path.exists, items))
 
 
-def _declared_name(doc: "Doc") -> str:
-    from ..annotation import corpus_name
-
-    return corpus_name(doc)
-
-
 def _own_name(source: Any) -> str:
     if isinstance(source, list | tuple) and source and _is_doc(source[0]):
-        return _declared_name(source[0]) or _IN_MEMORY
+        return corpus_name(source[0]) or _IN_MEMORY
     return source.name if hasattr(source, "docs") else _IN_MEMORY
 
 

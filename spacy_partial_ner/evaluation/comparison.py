@@ -13,11 +13,11 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from ..annotation import marked_shares
+from ..batching import batches
 from ..data.corpus import Corpus
 from ..data.inputs import Corpora
 from ..data.options import ReadOptions
 from ..files import listed
-from ..pipeline.likelihood import batches
 from ..pipeline.pipelines import Decoding, restricted
 from ..pipeline.scoring import MentionKey, judge
 from ..sources.kinds import check_answers, open_model

@@ -10,13 +10,14 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from ..annotation import annotated_types, marked_shares, register_confidence
+from ..batching import batches
 from ..data.corpora import check_matches, read_annotated, records_in
 from ..data.corpus import Corpus
 from ..data.folders import DEV, TEST, TRAIN, chosen_parts
 from ..data.inputs import Corpora, check_keys, named
 from ..data.options import ReadOptions
 from ..data.reader import make_example
-from ..pipeline.likelihood import Likely, at_level, batches, is_exact, likely_spans, subtypes_of
+from ..pipeline.likelihood import Likely, at_level, is_exact, likely_spans, subtypes_of
 from ..pipeline.pipelines import Decoding, known_types, restricted, retokenizes
 from ..pipeline.scoring import Judged, judge, score_entities
 from ..sources.kinds import check_answers, open_model

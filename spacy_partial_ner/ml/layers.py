@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ..crf.chain import positions
-from ..crf.tags import count_tags
+from ..crf.tags import count_tags, of_types
 from .lstm import BiLSTM, take_rows
 
 CHARACTER_ROWS = 512
@@ -186,7 +186,7 @@ class CRFHead(nn.Module):
     @torch.no_grad()
     def divide(self, old: "CRFHead", sources: Sequence[int]) -> None:
         """Score type i as `old` scores type `sources[i]`, with its copies sharing its chance."""
-        tags = [0, *(count_tags(source) + role for source in sources for role in range(4))]
+        tags = of_types(sources)
         self.output.weight[:], self.output.bias[:] = old.output.weight[tags], old.output.bias[tags]
         self.transitions[:] = old.transitions[tags][:, tags]
         for index, source in enumerate(sources):

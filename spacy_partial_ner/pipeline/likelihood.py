@@ -1,7 +1,7 @@
 """Run any pipeline, and keep the probability of every span that it finds at all likely."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Collection
+from typing import Any
 
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -10,27 +10,12 @@ from ..annotation import offsets_without_spaces, register_confidence
 from .scoring import MentionKey
 from .subtypes import SUBTYPES, Subtypes
 
-T = TypeVar("T")
 Likely = dict[MentionKey, float]
 _BEAM_WIDTH = 16
-_BATCH_TOKENS, _TOKENS_A_DOC_COSTS = 30_000, 5
 
 
 def is_exact(pipe: Any) -> bool:
     return hasattr(pipe, "predict_with_spans")
-
-
-def batches(docs: Iterable[T], size_of: Callable[[Any], int] = len) -> Iterator[list[T]]:
-    """Runs of docs, so that a corpus of any size takes the memory of one run."""
-    batch, size = [], 0
-    for doc in docs:
-        batch.append(doc)
-        size += size_of(doc) + _TOKENS_A_DOC_COSTS
-        if size >= _BATCH_TOKENS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def likely_spans(

@@ -20,9 +20,9 @@ from .chooser import Threshold
 from .component import DEFAULT_CONFIG, FACTORY_META, CRFComponent
 from .merged_copies import is_saved_with, packed, unpacked
 from .merged_members import Found, Member, flatten, load_members, save_members
-from .merged_tokens import split_tokens
 from .pipelines import MERGED_FACTORY, check_types
 from .subtypes import SUBTYPES
+from .token_splits import split_tokens
 
 FACTORY = MERGED_FACTORY
 SPANS_KEY = "entities"

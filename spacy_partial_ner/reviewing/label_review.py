@@ -13,13 +13,14 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..annotation import annotated_types, marked_shares, offsets_without_spaces
+from ..batching import batches
 from ..data.corpora import Corpora, Corpus, ReadOptions, named
 from ..data.formats.records import Record
 from ..evaluation.errors import kind_of
 from ..evaluation.scores import load_for_scoring, shares_trained_on, untagged, warn_if_foreign
 from ..evaluation.sentences import Sentence, Sentences
 from ..files import PathLike, check_outputs
-from ..pipeline.likelihood import batches, is_exact, likely_spans
+from ..pipeline.likelihood import is_exact, likely_spans
 from ..pipeline.pipelines import Decoding, Pipeline, known_types, load_pipeline, saved_path
 from ..pipeline.scoring import MentionKey
 from ..reports.pages import write_review_page

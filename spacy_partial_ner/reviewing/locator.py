@@ -123,7 +123,7 @@ class Locator:
         lengths = defaultdict(set)
         for sought in self._sought:
             lengths[sought[:width]].add(len(sought))
-        found = defaultdict(list)
+        found: dict[tuple[str, object], list[int]] = defaultdict(list)
         for record, start, letters in zip(self.records, self.starts, self._letters):
             for at in range(len(letters)):
                 for length in lengths.get(letters[at : at + width], ()):

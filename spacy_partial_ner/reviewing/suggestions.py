@@ -15,12 +15,12 @@ from tqdm import tqdm
 from ..data.corpora import Corpora, ReadOptions, named
 from ..data.documents import tokenize
 from ..data.formats.records import Record
-from ..data.inputs import is_path, records_of
+from ..data.inputs import chunks, is_path, records_of
 from ..data.texts import Texts, name_key, squeezed
 from ..evaluation.seen import training_texts
 from ..evaluation.sentences import Sentences
 from ..files import PathLike, check_outputs, listed
-from ..pipeline.likelihood import Likely, at_level, batches, likely_spans, subtypes_of
+from ..pipeline.likelihood import Likely, at_level, likely_spans, subtypes_of
 from ..pipeline.pipelines import (
     Decoding,
     Pipeline,
@@ -144,7 +144,7 @@ def _candidates(
 
     limit = len(nlp.vocab.strings) + _KEPT_STRINGS
     with tqdm(desc="Judging", unit=" tokens", unit_scale=True, disable=None, leave=False) as bar:
-        for batch in batches(records, size_of=lambda record: len(record.text) // 5):
+        for batch in chunks(records):
             with nlp.memory_zone() if len(nlp.vocab.strings) > limit else nullcontext():
                 found = of_batch(batch)
             for candidate in found:

@@ -16,7 +16,7 @@ from spacy.util import minibatch
 from ..annotation import declare, register_confidence
 from ..files import InputError
 from ..pipeline.chooser import Threshold
-from ..pipeline.merged_tokens import split_tokens
+from ..pipeline.token_splits import split_tokens
 from ..spans import Mention
 
 if TYPE_CHECKING:

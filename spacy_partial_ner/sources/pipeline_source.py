@@ -5,10 +5,11 @@ from typing import Any
 
 from spacy.language import Language
 
+from ..batching import batches
 from ..data.documents import tokenize
 from ..data.formats.records import Record
 from ..data.texts import solid_places
-from ..pipeline.likelihood import batches, likely_spans
+from ..pipeline.likelihood import likely_spans
 from ..pipeline.merged_members import Member, flatten, members_of
 from ..pipeline.pipelines import is_pipeline, load_pipeline, retokenizes
 from ..spans import Mention, overlapping

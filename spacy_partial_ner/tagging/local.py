@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from ..data import formats
 from ..data.documents import mentions_of, to_record, token_spans, tokenize
 from ..data.formats.records import Record
 from ..data.formats.tokens import fit_tokens
-from ..data.inputs import Source, is_path, named, records_of
+from ..data.inputs import Source, chunks, is_path, named, records_of
 from ..data.options import ReadOptions
 from ..files import InputError, PathLike, check_outputs
 from ..pipeline.pipelines import Decoding, entity_types, retokenizes
@@ -26,7 +26,6 @@ from ..sources.kinds import check_answers, files_of, open_model
 from .workers import map_in_processes
 
 logger = logging.getLogger("spacy_partial_ner")
-_CHUNK_CHARACTERS, _CHUNK_RECORDS = 200_000, 2_000
 # The first words that a process meets stay in its vocab, for speed. Later ones are forgotten.
 _KEPT_STRINGS = 100_000
 Tagged = tuple[list[Record], list[InputError]]
@@ -177,15 +176,3 @@ def _named(source: Any) -> dict[str, Any]:
     is_list = isinstance(source, list | tuple) and source
     is_several = is_list and all(is_path(each) and os.path.exists(each) for each in source)
     return named(source if is_several or isinstance(source, Mapping) else [source])
-
-
-def chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
-    chunk, size = [], 0
-    for record in records:
-        chunk.append(record)
-        size += len(record.text)
-        if size >= _CHUNK_CHARACTERS or len(chunk) == _CHUNK_RECORDS:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk

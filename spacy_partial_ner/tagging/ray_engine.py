@@ -20,12 +20,12 @@ from ..data.formats import jsonl
 from ..data.formats.opening import is_gzipped
 from ..data.formats.records import Record
 from ..data.formats.sentences import grouped
-from ..data.inputs import is_path
+from ..data.inputs import chunks, is_path
 from ..data.options import ReadOptions
 from ..files import InputError, PathLike, check_outputs, replacing
 from ..pipeline.pipelines import Decoding
 from ..sources.kinds import files_of, open_model
-from .local import Tagger, TagSummary, chunks
+from .local import Tagger, TagSummary
 from .ray_cluster import map_on_ray
 
 SHARD_BYTES = 4_000_000

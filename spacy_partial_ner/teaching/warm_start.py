@@ -90,10 +90,7 @@ def student_of(donor: Donor, plan: Plan, training: Sequence[Corpus]) -> Language
     for label in sorted(places):
         pipe.add_label(label)
     pipe.model.get_ref("tok2vec").from_bytes(teacher.model.get_ref("tok2vec").to_bytes())
-    order = [tags.OUTSIDE]
-    for label in pipe.labels:
-        place = places[pipe.hierarchy.among(label, places)]
-        order += range(tags.count_tags(place), tags.count_tags(place + 1))
+    order = tags.of_types(places[pipe.hierarchy.among(label, places)] for label in pipe.labels)
     old = shim_of(teacher.model.get_ref("head"))
     head = build(pipe.model.get_ref("head"), width=old.shape["width"], n_tags=len(order))
     head.average([old.module], [order])

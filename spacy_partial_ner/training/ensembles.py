@@ -4,7 +4,6 @@ That mean is again a CRF, so confidences stay exact. It is one linear layer over
 """
 
 from collections.abc import Sequence
-from itertools import chain
 from typing import Any
 
 from spacy.language import Language
@@ -12,6 +11,7 @@ from spacy.language import Language
 from ..crf import tags
 from ..files import InputError, PathLike
 from ..ml.shim import build, shim_of
+from ..pipeline.merged_copies import has_table, same_table
 from ..pipeline.pipelines import load_pipeline, our_component
 from ..pipeline.unified import UnifiedNER
 
@@ -49,18 +49,11 @@ def join(nlp: Language, partners: Sequence[Language]) -> None:
     heads = [shim_of(pipe.model.get_ref("head")).module for pipe in pipes]
     width, n_tags = sum(head.output.in_features for head in heads), len(heads[0].transitions)
     head = build(joined.model.get_ref("head"), width=width, n_tags=n_tags)
-    head.average(heads, [_tag_order(own.labels, pipe.labels) for pipe in pipes])
+    head.average(heads, [tags.of_types(map(pipe.labels.index, own.labels)) for pipe in pipes])
 
 
 def _settings(nlp: Language) -> dict[str, Any]:
     return dict(nlp.config.interpolate()["components"][our_component(nlp).name])
-
-
-def _tag_order(labels: Sequence[str], own_labels: Sequence[str]) -> list[int]:
-    """Which of a member's own tags each tag of `labels` is."""
-    places = (own_labels.index(label) for label in labels)
-    owned = (range(tags.count_tags(place), tags.count_tags(place + 1)) for place in places)
-    return [tags.OUTSIDE, *chain.from_iterable(owned)]
 
 
 def _stands_alone(nlp: Language) -> bool:
@@ -76,11 +69,10 @@ def _obstacle(nlp: Language, partner: Language) -> str | None:
         return f"its types are {found}, not {wanted}. `distill` merges models of different types."
     if any(nlp.config["nlp"][key] != partner.config["nlp"][key] for key in ("lang", "tokenizer")):
         return "it has another language or tokenizer"
-    ours, theirs = nlp.vocab.vectors, partner.vocab.vectors
-    if ours.size and theirs.size and not _same(ours.data, theirs.data):
+    if (
+        has_table(nlp.vocab)
+        and has_table(partner.vocab)
+        and not same_table(nlp.vocab, partner.vocab)
+    ):
         return "it has other word vectors, and a pipeline holds one set"
     return None
-
-
-def _same(first: Any, second: Any) -> bool:
-    return first.shape == second.shape and bool((first == second).all())

@@ -12,8 +12,8 @@ from spacy.tokens import Doc, DocBin, Span
 from spacy.vectors import Vectors
 
 from spacy_partial_ner.pipeline.merged_members import Found, flatten
-from spacy_partial_ner.pipeline.merged_tokens import split_tokens
 from spacy_partial_ner.pipeline.pipelines import Decoding, entity_types, load_pipeline, restricted
+from spacy_partial_ner.pipeline.token_splits import split_tokens
 from spacy_partial_ner.teaching.merger import merge
 
 TEXTS = [

@@ -83,8 +83,7 @@ def test_nor_does_an_interrupted_run_or_spacy_train(private, tmp_path, cli, monk
     monkeypatch.setattr(Checkpoint, "save", interrupt)
     assert cli("train", private, "-o", tmp_path / "run", *SHORT)[0]
     assert not leaks(tmp_path / "run/model-best")
-    callback = {"training.before_to_disk": {"@callbacks": "spacy_partial_ner.WithoutText.v1"}}
-    spacy_train(tmp_path / "run/config.cfg", tmp_path / "again", overrides=callback)
+    spacy_train(tmp_path / "run/config.cfg", tmp_path / "again")
     assert not leaks(tmp_path / "again/model-best") and not leaks(tmp_path / "again/model-last")
 
 

@@ -16,7 +16,7 @@ def split_tokens(doc: Doc, offsets: Iterable[int]) -> Doc:
     groups stale, and gives the new pieces the tags of the tokens that follow.
     """
     cuts = sorted(offsets, reverse=True)
-    words, spaces, origins = [], [], []
+    words, spaces = [], []
     for token in doc:
         edges = [0]
         while cuts and cuts[-1] < token.idx + len(token):
@@ -24,31 +24,38 @@ def split_tokens(doc: Doc, offsets: Iterable[int]) -> Doc:
                 edges.append(cut)
         words += [token.text[start:end] for start, end in pairwise([*edges, len(token)])]
         spaces += [False] * (len(edges) - 1) + [bool(token.whitespace_)]
-        origins += [token.i] * len(edges)
     new = Doc(doc.vocab, words=words, spaces=spaces, user_data=doc.user_data)
-    origin = np.array(origins)
-    first_piece = np.searchsorted(origin, np.arange(len(doc) + 1))
-    _inherit_token_annotation(new, doc, origin, first_piece)
-    for key, group in doc.spans.items():
-        spans = [
-            Span(
-                new, first_piece[s.start], first_piece[s.end], s.label, kb_id=s.kb_id, span_id=s.id
-            )
-            for s in group
-        ]
-        new.spans[key] = SpanGroup(new, name=group.name, attrs=group.attrs, spans=spans)
-    if len(doc.tensor) == len(doc):
-        new.tensor = doc.tensor[origin]
-    for name in ("cats", "sentiment", "has_unknown_spaces", "_context"):
+    carry_annotation(doc, new)
+    for name in ("sentiment", "has_unknown_spaces", "_context"):
         setattr(new, name, getattr(doc, name))
     for name in ("user_hooks", "user_token_hooks", "user_span_hooks"):
         getattr(new, name).update(getattr(doc, name))
     return new
 
 
-def _inherit_token_annotation(
+def carry_annotation(old: Doc, new: Doc, keeps_sentences: bool = False) -> None:
+    """Give `new`, whose tokens are those of `old` or pieces of them, all but its entities."""
+    origin = np.searchsorted(old.to_array("IDX"), new.to_array("IDX"), side="right") - 1
+    first_piece = np.searchsorted(origin, np.arange(len(old) + 1))
+    if len(new):
+        columns = _inherited(new, old, origin, first_piece)
+        if keeps_sentences:
+            columns.pop("SENT_START", None)
+        new.from_array(list(columns), np.stack(list(columns.values()), axis=1))  # type: ignore[arg-type]
+    for key, group in old.spans.items():
+        spans = [
+            Span(new, *first_piece[[s.start, s.end]], s.label, kb_id=s.kb_id, span_id=s.id)
+            for s in group
+        ]
+        new.spans[key] = SpanGroup(new, name=group.name, attrs=group.attrs, spans=spans)
+    if len(old.tensor) == len(old):
+        new.tensor = old.tensor[origin]
+    new.cats = old.cats
+
+
+def _inherited(
     new: Doc, old: Doc, origin: np.ndarray, first_piece: np.ndarray
-) -> None:
+) -> dict[str, np.ndarray]:
     """A token's first piece takes its place in the parse, and the other pieces hang from that."""
     columns = dict(zip(_INHERITED, old.to_array(_INHERITED)[origin].T))  # type: ignore[arg-type]
     places = np.arange(len(new))
@@ -65,4 +72,4 @@ def _inherit_token_annotation(
     else:
         columns["SENT_START"][is_later] = np.array(-1).astype("uint64")
         del columns["DEP"], columns["HEAD"]
-    new.from_array(list(columns), np.stack(list(columns.values()), axis=1))  # type: ignore[arg-type]
+    return columns
