@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
-EXTRAS := dev,floret,parquet,transformers,ray
+EXTRAS := dev,floret,parquet,transformers,ray,uima,llm,serve
 
 .PHONY: demo test test-lowest lint benchmark
 

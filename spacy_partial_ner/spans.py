@@ -9,13 +9,14 @@ S = TypeVar("S", bound=tuple)
 
 
 class Mention(NamedTuple):
-    """A span of characters. `concept` is an id in a knowledge base."""
+    """A span of characters. `concept` is an id in a knowledge base, and has a preferred name."""
 
     start: int
     end: int
     label: str
     confidence: float | None = None
     concept: str = ""
+    concept_name: str = ""
 
 
 class Entity(NamedTuple):

@@ -14,8 +14,11 @@ from catalogue import RegistryError
 
 from . import (
     corpus_commands,
+    export_command,
+    link_command,
     review_commands,
     score_commands,
+    serve_command,
     tag_command,
     teacher_commands,
     train_commands,
@@ -35,7 +38,10 @@ for module in (
     teacher_commands,
     score_commands,
     review_commands,
+    link_command,
     tag_command,
+    export_command,
+    serve_command,
 ):
     app.registered_commands += module.app.registered_commands
 

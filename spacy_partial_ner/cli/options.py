@@ -19,7 +19,7 @@ Source = Annotated[
     str,
     Argument(
         metavar="MODEL",
-        help="A pipeline, names:[TYPE=]FILE, patterns:FILE, hf:NAME, or a file of predictions.",
+        help="A pipeline, names:[TYPE=]FILE, patterns:FILE, hf:NAME, llm:NAME or predictions.",
     ),
 ]
 Lang = Annotated[str, Option(help="The language, for its tokenizer.")]
@@ -42,10 +42,10 @@ def grouped(**builders: Callable[..., Any]) -> Callable[[Callable], Callable]:
 
     def decorate(command: Callable) -> Callable:
         @wraps(command)
-        def run(**values: Any) -> None:
+        def run(**values: Any) -> Any:
             for name, keys in groups.items():
                 values[name] = builders[name](**{key: values.pop(key) for key in keys})
-            command(**values)
+            return command(**values)
 
         own = [p for name, p in signature(command).parameters.items() if name not in groups]
         shared = [parameter for group in groups.values() for parameter in group.values()]
@@ -64,10 +64,12 @@ def names(text: str) -> list[str]:
     return found
 
 
-def pairs(option: str, values: Iterable[str] | None) -> dict[str, str]:
+def pairs(
+    option: str, values: Iterable[str] | None, cut: Callable = str.rpartition
+) -> dict[str, str]:
     found: dict[str, str] = {}
     for value in values or ():
-        key, _, setting = (part.strip() for part in value.rpartition("="))
+        key, _, setting = (part.strip() for part in cut(value, "="))
         if not key or not setting:
             raise ValueError(f"{option} takes NAME=VALUE, got {value!r}")
         if found.setdefault(key, setting) != setting:

@@ -1,98 +1,113 @@
-"""The options that say how corpora are read."""
+"""The options that say how sources, texts and corpora are read. Each group includes the last."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 from ..data.options import ReadOptions
-from .options import names, number, pairs
-
-Format = Annotated[
-    str | None,
-    Option(
-        help="columns, webanno, pubtator, brat, bioc, jsonl, json, parquet, docbin, csv or text "
-        "[default: told from the file]."
-    ),
-]
-Encoding = Annotated[str, Option(help="The encoding of text files.")]
-TextField = Annotated[
-    str | None, Option(metavar="NAME", help="The column or JSON key that holds the text.")
-]
-IdField = Annotated[
-    str | None, Option(metavar="NAME", help="The column or JSON key that holds the id.")
-]
-GroupSentences = Annotated[
-    int | None,
-    Option(min=1, metavar="N", help="Where no documents are marked, read N sentences as one."),
-]
+from .options import grouped, names, number, pairs
 
 
+def _named(help: str, metavar: str = "NAME") -> Any:
+    return Option(metavar=metavar, help=help)
+
+
+def source_options(
+    encoding: Annotated[str, Option(help="The encoding of text files.")] = "utf-8",
+    name_column: Annotated[
+        str | None, _named("A name list's names: a header, or a number from 1.", "COLUMN")
+    ] = None,
+    id_column: Annotated[str | None, _named("Its ids, in the same way.", "COLUMN")] = None,
+    synonym_column: Annotated[str | None, _named("Its synonyms.", "COLUMN")] = None,
+    llm_url: Annotated[
+        str | None, _named("The OpenAI-compatible server behind llm:NAME.", "URL")
+    ] = None,
+    define: Annotated[
+        list[str] | None, _named("A type for llm:NAME to find; repeatable.", "TYPE=DESCRIPTION")
+    ] = None,
+    llm_cache: Annotated[Path | None, _named("Keep the answers of llm:NAME here.", "DIR")] = None,
+) -> ReadOptions:
+    return ReadOptions(
+        encoding=encoding,
+        name_column=_column(name_column),
+        id_column=_column(id_column),
+        synonym_column=_column(synonym_column),
+        llm_url=llm_url,
+        define=pairs("--define", define, str.partition),
+        llm_cache=llm_cache,
+    )
+
+
+@grouped(read=source_options)
+def text_options(
+    read: ReadOptions,
+    format: Annotated[
+        str | None, _named("A format of docs/formats.md [default: told from the file].")
+    ] = None,
+    text_field: Annotated[str | None, _named("The column or JSON key that holds the text.")] = None,
+    id_field: Annotated[str | None, _named("The column or JSON key that holds the id.")] = None,
+    group_sentences: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Where no documents are marked, read N sentences as one."),
+    ] = None,
+) -> ReadOptions:
+    return replace(
+        read,
+        format=format,
+        text_field=text_field,
+        id_field=id_field,
+        group_sentences=group_sentences,
+    )
+
+
+@grouped(read=text_options)
 def read_options(
-    format: Format = None,
+    read: ReadOptions,
     types: Annotated[
-        list[str] | None,
-        Option(metavar="[CORPUS=]A,B", help="Declare these types, and drop the others."),
+        list[str] | None, _named("Declare these types, and drop the others.", "[CORPUS=]A,B")
     ] = None,
-    rename: Annotated[
-        list[str] | None, Option(metavar="OLD=NEW", help="Rename a type; repeatable.")
-    ] = None,
-    encoding: Encoding = "utf-8",
-    token_column: Annotated[
-        str | None, Option(metavar="COLUMN", help="The tokens' column: a name, or a number from 1.")
-    ] = None,
-    tag_column: Annotated[
-        str | None, Option(metavar="COLUMN", help="The tags' column, in the same way.")
-    ] = None,
+    rename: Annotated[list[str] | None, _named("Rename a type; repeatable.", "OLD=NEW")] = None,
     incomplete: Annotated[
-        list[str] | None,
-        Option(metavar="CORPUS[=SHARE]", help="This corpus marks only a share of its mentions."),
+        list[str] | None, _named("This corpus marks only some of its mentions.", "CORPUS[=SHARE]")
     ] = None,
-    group_sentences: GroupSentences = None,
-    text_field: TextField = None,
-    id_field: IdField = None,
+    token_column: Annotated[
+        str | None, _named("The tokens' column: a name, or a number from 1.", "COLUMN")
+    ] = None,
+    tag_column: Annotated[str | None, _named("The tags' column.", "COLUMN")] = None,
     tag_names: Annotated[
-        str | None, Option(metavar="O,B-X,...", help="The names of tags that are class numbers.")
+        str | None, _named("The names of tags that are class numbers.", "O,B-X,...")
     ] = None,
     span_group: Annotated[
-        str | None, Option(metavar="KEY", help="Take a DocBin's mentions from this span group.")
+        str | None, _named("Take a DocBin's mentions from this span group.", "KEY")
     ] = None,
     triggers: Annotated[
         bool, Option("--triggers", help="Read brat's event triggers as mentions.")
     ] = False,
+    annotator_field: Annotated[
+        str | None, _named("The column or JSON key that says who annotated a record.")
+    ] = None,
 ) -> ReadOptions:
-    chosen: Any = None
-    if types and any("=" in value for value in types):
-        chosen = {corpus: names(value) for corpus, value in pairs("--types", types).items()}
-    elif types:
-        chosen = names(",".join(types))
-    return ReadOptions(
-        format,
-        chosen,
-        pairs("--rename", rename),
-        encoding,
-        _column(token_column),
-        _column(tag_column),
-        _shares(incomplete or ()),
-        group_sentences,
-        text_field,
-        id_field,
-        None if tag_names is None else names(tag_names),
-        span_group,
-        triggers,
+    return replace(
+        read,
+        types=chosen_types(types),
+        rename=pairs("--rename", rename),
+        incomplete=_shares(incomplete or ()),
+        token_column=_column(token_column),
+        tag_column=_column(tag_column),
+        tag_names=None if tag_names is None else names(tag_names),
+        span_group=span_group,
+        triggers=triggers,
+        annotator_field=annotator_field,
     )
 
 
-def text_options(
-    format: Format = None,
-    encoding: Encoding = "utf-8",
-    text_field: TextField = None,
-    id_field: IdField = None,
-    group_sentences: GroupSentences = None,
-) -> ReadOptions:
-    """For the commands that read no labels."""
-    return ReadOptions(**locals())
+def chosen_types(values: list[str] | None) -> list[str] | dict[str, list[str]] | None:
+    if values and any("=" in value for value in values):
+        return {corpus: names(value) for corpus, value in pairs("--types", values).items()}
+    return names(",".join(values)) if values else None
 
 
 def _column(value: str | None) -> int | str | None:

@@ -7,8 +7,8 @@ from typer import Argument, Context, Option, Typer
 
 from ..data.options import ReadOptions
 from ..training.options import TrainOptions
-from .options import Lang, Model, grouped, names, report
-from .read_options import Encoding, read_options
+from .options import Lang, Model, grouped, names, pairs, report
+from .read_options import chosen_types, read_options, source_options
 from .train_commands import (
     TAKES_OVERRIDES,
     Dev,
@@ -23,11 +23,13 @@ app = Typer()
 
 
 @app.command()
+@grouped(read=source_options)
 def merge(
     models: Annotated[
         list[str], Argument(metavar="MODEL...", help="Pipelines, or sources such as names:FILE.")
     ],
     output: Output,
+    read: ReadOptions,
     rename: Annotated[
         list[str] | None,
         Option(metavar="[MODEL:]OLD=NEW", help="Rename a type, in all models or one; repeatable."),
@@ -36,21 +38,13 @@ def merge(
         list[str] | None,
         Option(metavar="MODEL=A,B", help="Keep only these of a model's types; repeatable."),
     ] = None,
-    encoding: Encoding = "utf-8",
     lang: Lang = "en",
 ) -> None:
     """Join pipelines into one that finds what each found, with no text and no training."""
-    chosen = read_options(types=types, rename=rename)
+    renamed, kept = pairs("--rename", rename), chosen_types(types)
     from ..teaching import merger, tables
 
-    merged = merger.merge(
-        models,
-        output,
-        rename=chosen.rename,
-        types=chosen.types,
-        read=ReadOptions(encoding=encoding),
-        lang=lang,
-    )
+    merged = merger.merge(models, output, rename=renamed, types=kept, read=read, lang=lang)
     print(f"Saved {output / 'model-best'}.")
     report(tables.member_tables(merged))
 

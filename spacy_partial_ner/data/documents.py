@@ -53,7 +53,7 @@ def declared_doc(vocab: Vocab, record: Record, corpus: str) -> Doc:
     def spans(mentions: list[Mention]) -> list[Span]:
         return [
             Span(doc, bisect_left(tokens, (start,)), bisect_left(tokens, (end,)), label, kb_id=kb)
-            for start, end, label, _, kb in mentions
+            for start, end, label, _, kb, _ in mentions
         ]
 
     entities = spans(record.mentions)

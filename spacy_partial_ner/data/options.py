@@ -4,16 +4,22 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from ..files import listed
+from ..files import PathLike, listed
 
 # The command line's help imports this module, and must not wait for the formats.
 if TYPE_CHECKING:
     from .formats.records import ReadState
 
+_MAPPINGS = {
+    "rename": "{'old': 'new'}",
+    "incomplete": "{'corpus': None}",
+    "define": "{'Type': 'description'}",
+}
+
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How corpora are read.
+    """How corpora, texts and sources are read.
 
     Args:
         format: The files' format, if it is not to be told from the files themselves.
@@ -30,6 +36,13 @@ class ReadOptions:
         tag_names: The names of the tags 0, 1, 2 and so on, where a file has only their numbers.
         span_group: The span group that holds a Doc's mentions, in place of `doc.ents`.
         triggers: Whether brat's event triggers are read as mentions.
+        annotator_field: The column or JSON key that says who annotated a record.
+        name_column: A name list's column of names, by its name or by its number from 1.
+        id_column: Its column of ids, in the same way.
+        synonym_column: Its column of synonyms, in the same way.
+        llm_url: The address of the OpenAI-compatible server behind a source `llm:NAME`.
+        define: The types that the language model is asked for, each with its description.
+        llm_cache: The folder that keeps the language model's answers.
 
     Raises:
         TypeError: A string stands where a list or a mapping belongs.
@@ -49,12 +62,19 @@ class ReadOptions:
     tag_names: Sequence[str] | None = None
     span_group: str | None = None
     triggers: bool = False
+    annotator_field: str | None = None
+    name_column: int | str | None = None
+    id_column: int | str | None = None
+    synonym_column: int | str | None = None
+    llm_url: str | None = None
+    define: Mapping[str, str] = field(default_factory=dict)
+    llm_cache: PathLike | None = None
 
     def __post_init__(self) -> None:
         for types in self.types.values() if isinstance(self.types, Mapping) else [self.types]:
             listed("types", types or ())
         listed("tag_names", self.tag_names or ())
-        for name, example in (("rename", "{'old': 'new'}"), ("incomplete", "{'corpus': None}")):
+        for name, example in _MAPPINGS.items():
             if not isinstance(getattr(self, name), Mapping):
                 raise TypeError(f"{name} must be a mapping, such as {example}")
         for corpus, share in self.incomplete.items():
@@ -79,4 +99,5 @@ class ReadOptions:
             tag_names=self.tag_names,
             span_group=self.span_group,
             triggers=self.triggers,
+            annotator_field=self.annotator_field,
         )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from spacy.attrs import ORTH
+from spacy.lang.lex_attrs import word_shape
 from spacy.strings import get_string_id, hash_string  # type: ignore[attr-defined]
 from spacy.tokens import Doc
 from spacy.vectors import Mode
@@ -33,19 +34,20 @@ def vector_width(vocab: Vocab | None, tables: Mapping[str, Any]) -> int:
 
 
 def extract_words(
-    docs: Sequence[Doc], width: int, tables: Mapping[str, Any], device: torch.device
+    docs: Sequence[Doc], width: int, tables: Mapping[str, Any], device: torch.device, hidden: float
 ) -> Words:
     """`width` counts the static vectors and the encoder's subword vectors. `tables` has those
-    that the encoder holds itself."""
+    that the encoder holds itself. The share `hidden` of the words is spelt as its shape alone."""
     vocab = docs[0].vocab
     orths = np.concatenate([doc.to_array(ORTH) for doc in docs])
     distinct, tokens = np.unique(orths, return_inverse=True)
     strings = vocab.strings
     texts = [strings[key][:MAX_WORD_CHARACTERS] for key in distinct.tolist()]
-    points = np.array(texts, dtype=str).view(np.uint32).reshape(len(texts), -1).astype(np.int64)
+    spelt = _as_shapes(texts, hidden) if hidden else texts
+    points = np.array(spelt, dtype=str).view(np.uint32).reshape(len(texts), -1).astype(np.int64)
     half = CHARACTER_ROWS // 2
     characters = np.where(points < half, points, half + points % half)
-    hashes = np.array([hash_string(text.lower()) for text in texts], dtype=np.uint64)
+    hashes = np.array([hash_string(text.lower()) for text in spelt], dtype=np.uint64)
     halves = hashes.view(np.uint32).reshape(-1, 2).astype(np.int64)
     parts = []
     if (own := tables.get(subwords.TABLE)) is not None:
@@ -55,6 +57,11 @@ def extract_words(
     vectors = np.hstack([np.empty((len(texts), 0), np.float32), *map(_scaled, parts)])
     lengths = np.array([len(doc) for doc in docs])
     return Words(lengths, tokens, characters, halves, torch.from_numpy(vectors).to(device))
+
+
+def _as_shapes(texts: list[str], share: float) -> list[str]:
+    is_hidden = [True] * len(texts) if share == 1 else (torch.rand(len(texts)) < share).tolist()
+    return [word_shape(text) if hide else text for text, hide in zip(texts, is_hidden)]
 
 
 def _static_vectors(vocab: Vocab, own: compact.Table | None, texts: list[str], width: int) -> Any:

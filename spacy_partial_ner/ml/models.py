@@ -23,6 +23,9 @@ Scores = tuple[Floats2d, Floats2d]
 # Attributes of an encoder: that it reads nothing of a Doc but its vocab, length and ORTH array,
 # and how many tokens at once suit it in tagging.
 WORDS_ONLY, BATCH_TOKENS = "reads_words_only", "batch_tokens"
+# The share of words that a network sees only as a vector and a shape, so that it cannot learn names
+# by heart. It applies in training, and at 1 always.
+SPELLING_DROPOUT = "spelling_dropout"
 
 
 @registry.architectures("spacy_partial_ner.CRFTagger.v1")
@@ -46,10 +49,12 @@ def build_char_bilstm_encoder(
     char_hidden_width: int = 100,
     word_rows: int = 8192,
     word_width: int = 32,
+    spelling_dropout: float = 0.0,
 ) -> Encoder:
     """The encoder of Huang et al. `width` counts both directions of the word BiLSTM."""
     return _encoder(
         CharBiLSTMEncoder,
+        spelling_dropout,
         width=width,
         char_embed_width=char_embed_width,
         char_hidden_width=char_hidden_width,
@@ -67,10 +72,12 @@ def build_char_cnn_encoder(
     word_rows: int = 8192,
     word_width: int = 32,
     projection_width: int | None = None,
+    spelling_dropout: float = 0.0,
 ) -> Encoder:
     """The student of Tang et al. `width` counts both directions of the word BiLSTM."""
     return _encoder(
         CharCNNEncoder,
+        spelling_dropout,
         width=width,
         char_embed_width=char_embed_width,
         char_filters=char_filters,
@@ -118,11 +125,14 @@ def divide_types(model: Model, sources: Sequence[int]) -> None:
         new.divide(old.module, sources)
 
 
-def _encoder(module_class: Any, **sizes: Any) -> Encoder:
+def _encoder(module_class: Any, spelling_dropout: float, **sizes: Any) -> Encoder:
+    if not 0 <= spelling_dropout <= 1:
+        raise ValueError(f"spelling_dropout is a share from 0 to 1, got {spelling_dropout}")
     if sizes["width"] < 2 or sizes["width"] % 2:
         raise ValueError(f"width counts two directions, so it must be even; got {sizes['width']}")
     network = wrap(module_class, _encoder_inputs, _encoder_outputs)
     network.attrs.update({"dropout_rate": 0.0, subwords.TABLE: None, compact.TABLE: None})
+    network.attrs[SPELLING_DROPOUT] = spelling_dropout
     return Model(
         "word_encoder",
         _encoder_forward,
@@ -154,7 +164,9 @@ def _encoder_inputs(model: Model, docs: list[Doc], is_train: bool) -> tuple[Args
         for layer in module.modules():
             if isinstance(layer, nn.Dropout | nn.Dropout1d):
                 layer.p = model.attrs["dropout_rate"]
-    words = extract_words(docs, shim.shape["vector_width"], model.attrs, shim.device)
+    hidden = model.attrs.get(SPELLING_DROPOUT, 0.0)
+    hidden = hidden if is_train or hidden == 1 else 0.0
+    words = extract_words(docs, shim.shape["vector_width"], model.attrs, shim.device, hidden)
     return ArgsKwargs(args=(words,), kwargs={}), lambda _: []
 
 

@@ -34,6 +34,7 @@ _DEFAULTS: dict[str, Any] = {
     "context": False,
     "spans_key": None,
     "subtypes": None,
+    "margin": 0.0,
 }
 
 
@@ -222,6 +223,7 @@ def make_unified_ner(
     context: bool = False,
     spans_key: str | None = None,
     subtypes: dict[str, list[str]] | None = None,
+    margin: float = 0.0,
 ) -> UnifiedNER:
     return UnifiedNER(
         nlp.vocab,
@@ -237,4 +239,5 @@ def make_unified_ner(
         context=context,
         spans_key=spans_key,
         subtypes=subtypes,
+        margin=margin,
     ).belongs_to(nlp)

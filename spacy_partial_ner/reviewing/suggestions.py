@@ -192,6 +192,6 @@ def _scored(record: Record, worth: float) -> Record:
 def _summary(record: Record, worth: float) -> dict[str, Any]:
     spans = [
         {"start": start, "end": end, "label": label, "confidence": confidence}
-        for start, end, label, confidence, _ in record.mentions
+        for start, end, label, confidence, *_ in record.mentions
     ]
     return {"id": record.id, "text": record.text, "spans": spans, "score": worth}

@@ -92,7 +92,7 @@ class SourceNER:
         if not all(doc.char_span(*mention[:2]) for mention in mentions):
             doc = split_tokens(doc, {edge for mention in mentions for edge in mention[:2]})
         entities = []
-        for start, end, label, confidence, concept in mentions:
+        for start, end, label, confidence, concept, _ in mentions:
             if span := doc.char_span(start, end, label, concept, alignment_mode="contract"):
                 span._.confidence = confidence
                 entities.append(span)

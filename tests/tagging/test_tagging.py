@@ -82,7 +82,7 @@ def test_a_bad_record_is_reported_and_the_rest_are_kept(cli, model, tmp_path, mo
 def test_processes_and_forgetting_words_change_nothing(model, tmp_path, monkeypatch):
     source = many(tmp_path / "in.jsonl", 300)
     local.tag(model, source, tmp_path / "plain.jsonl")
-    monkeypatch.setattr(local, "_CHUNK_RECORDS", 20)
+    monkeypatch.setattr("spacy_partial_ner.data.inputs._CHUNK_CHARACTERS", 3000)
     monkeypatch.setattr(local, "_KEPT_STRINGS", 0)
     nlp = spacy.load(model)
     for name, n_process in (("two", 2), ("forgetful", 1)):

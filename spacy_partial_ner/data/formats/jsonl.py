@@ -122,7 +122,7 @@ def as_json(record: Record) -> dict[str, Any]:
         {"start": start, "end": end, "label": label, "text": record.text[start:end]}
         | ({} if confidence is None else {"confidence": round(float(confidence), 4)})
         | ({"kb_id": concept} if concept else {})
-        for start, end, label, confidence, concept in record.mentions
+        for start, end, label, confidence, concept, _ in record.mentions
     ]
     ours = {
         "id": record.id,

@@ -51,6 +51,10 @@ class Record:
     # The file that it is from, if that is one of a folder's.
     member: str = ""
     layers: Layers | None = None
+    # Where several people annotated the text and none overrules the rest, what each one marked.
+    answers: dict[str, list[Mention]] = field(default_factory=dict)
+    # Who annotated it, if that is one person and the file says so.
+    annotator: str | None = None
     # Set when `tokens` are just what the tokenizer of the reading pipeline gave.
     is_tokenised_by_us: bool = False
 
@@ -123,6 +127,7 @@ class ReadState:
     tag_names: Sequence[str] | None = None
     span_group: str | None = None
     triggers: bool = False
+    annotator_field: str | None = None
 
     def default_id(self, number: int) -> str | int | None:
         """What identifies a record that has no id of its own, where output must name it."""

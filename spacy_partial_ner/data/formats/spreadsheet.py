@@ -142,7 +142,7 @@ def write(records: Iterable[Record], file: TextIO, state: WriteState) -> None:
 def _rows(record: Record) -> Iterator[list[str]]:
     marked = sorted(record.mentions + [stretch._replace(label="-") for stretch in record.unknown])
     entities: list[list[Any]] = []
-    for start, end, label, confidence, concept in marked:
+    for start, end, label, confidence, concept, _ in marked:
         rounded = None if confidence is None else round(float(confidence), 4)
         entities.append([record.text[start:end], label, start, end, rounded, concept])
     for number, cells in enumerate(entities or [[None] * 6]):

@@ -33,6 +33,8 @@ class Supervisor:
     subtypes: Subtypes = field(default_factory=Subtypes)
     # The estimated share of marked mentions, for each incomplete corpus that declares none.
     shares: Mapping[str, float] = field(default_factory=dict)
+    # Added to O's score on a mention's words in the partition, so that a miss costs more.
+    margin: float = 0.0
     _rows: dict[Declaration, tuple[Array, Array]] = field(default_factory=dict, init=False)
 
     def __call__(self, supervision: Supervision) -> Biases:
@@ -49,6 +51,7 @@ class Supervisor:
         for start, end, label, _ in spans:
             gold[np.arange(start, end), self.taggings(label, end - start)] = 0
         is_known, is_marked = gold.any(axis=1), gold[:, tags.OUTSIDE] < 0
+        partition[is_marked, tags.OUTSIDE] += self.margin
         words = ~supervision.is_space
         return Biases(partition[words], gold[words], is_known[words], is_marked[words])
 

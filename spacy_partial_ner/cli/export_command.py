@@ -1,0 +1,5 @@
+"""`export`."""
+
+from typer import Typer
+
+app = Typer()

@@ -1,0 +1,5 @@
+"""`link`."""
+
+from typer import Typer
+
+app = Typer()
