@@ -74,8 +74,8 @@ def test_training_commands(command, work_done, cli, model, tmp_path):
         assert read_jsonl(output)
         return
     nlp = spacy.load(output / "model-best")
-    scores = nlp.pipeline[-1][1].model.predict([nlp.make_doc("zinc eases gout")])
-    print(scores)
+    emissions, _ = nlp.pipeline[0][1].model.predict([nlp.make_doc("zinc eases gout")])
+    assert len(emissions) == 3 and np.isfinite(emissions).all() and emissions.std() > 0
 
 
 def test_using_commands_give_what_the_cpu_gives(work_done, cli, model, tmp_path):

@@ -4,6 +4,7 @@ import random
 import tempfile
 from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,8 @@ def docs_in(path: Path) -> list[Doc]:
 def sentences_of(docs: Iterable[Doc]) -> list[Doc]:
     """Each sentence as a document of its own, in the file's tokens."""
     found = []
-    for span in (sentence for doc in docs for sentence in doc.sents):
+    parted = (doc.sents if doc.has_annotation("SENT_START") else [doc[:]] for doc in docs)
+    for span in chain.from_iterable(parted):
         part = Doc(span.doc.vocab, words=[token.text for token in span])
         shifted = ((e.start - span.start, e.end - span.start, e.label_) for e in span.ents)
         part.set_ents([Span(part, *entity) for entity in shifted])

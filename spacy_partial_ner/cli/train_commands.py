@@ -2,16 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
+from ..data.options import ReadOptions, name_list
 from ..training.options import TrainOptions
 from .options import GpuId, Model, grouped, names, numbers, pairs, report
 from .read_options import read_options
-
-if TYPE_CHECKING:
-    from ..data.options import ReadOptions
 
 app = Typer()
 TAKES_OVERRIDES = {"allow_extra_args": True, "ignore_unknown_options": True}
@@ -82,8 +80,6 @@ def train_options(
         bool, Option("--compact-vectors", help="Save the word vectors at a tenth of their size.")
     ] = False,
 ) -> TrainOptions:
-    from ..sources.rule_source import name_list
-
     return TrainOptions(
         preset=preset,
         vectors=vectors,
@@ -109,7 +105,7 @@ def train_options(
 @grouped(read=read_options, options=train_options)
 def train(
     output: Output,
-    read: "ReadOptions",
+    read: ReadOptions,
     options: TrainOptions,
     corpora: CorporaAndOverrides = None,  # type: ignore[assignment]
     dev: Dev = None,

@@ -108,10 +108,11 @@ def read_annotated(
 
 def records_in(corpus: Corpus) -> Iterator[Record]:
     """A corpus's documents as records, with no Doc made where they are stored as such."""
+    if isinstance(corpus.docs, StoredDocs):
+        return corpus.docs.records()
     from .documents import to_record
 
-    docs = corpus.docs
-    return docs.records() if isinstance(docs, StoredDocs) else map(to_record, docs)
+    return map(to_record, corpus.docs)
 
 
 def with_records(corpus: Corpus, records: Iterable[Record]) -> Corpus:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..files import PathLike, listed
@@ -101,3 +102,11 @@ class ReadOptions:
             triggers=self.triggers,
             annotator_field=self.annotator_field,
         )
+
+
+def name_list(value: str) -> tuple[str | None, Path]:
+    """The type, if there is one, and the file of `[TYPE=]FILE`."""
+    label, has_type, path = value.partition("=")
+    if has_type and not Path(value).exists():
+        return label.strip(), Path(path)
+    return None, Path(value)

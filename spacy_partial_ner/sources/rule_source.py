@@ -8,20 +8,13 @@ from spacy.language import Language
 from ..data.corpus import blank
 from ..data.formats.records import Record
 from ..data.names import read_names, read_patterns
+from ..data.options import name_list
 from ..files import PathLike
 from ..pipeline.rules import UNTYPED, RuleNER
 from ..pipeline.tokenizer import training_tokenizer
 from .protocol import Opinion, Settings
 
 FACTORY = "rule_ner"
-
-
-def name_list(value: str) -> tuple[str | None, Path]:
-    """The type, if there is one, and the file of `[TYPE=]FILE`."""
-    label, has_type, path = value.partition("=")
-    if has_type and not Path(value).exists():
-        return label.strip(), Path(path)
-    return None, Path(value)
 
 
 def open_rules(name: str, settings: Settings) -> "RuleSource | None":

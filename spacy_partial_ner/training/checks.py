@@ -4,10 +4,12 @@ import logging
 from collections.abc import Sequence
 
 from spacy.language import Language
+from spacy.tokens import Doc
 
 from ..data.corpus import Corpus
 from ..data.formats.tokens import is_unspaced
 from ..files import InputError
+from ..pipeline.loss.taught import POSTERIOR
 from ..pipeline.pipelines import our_component
 from ..pipeline.subtypes import Subtypes
 from ..pipeline.tokenizer import has_segmenter
@@ -24,7 +26,7 @@ def check_data(plan: Plan, corpora: Sequence[Corpus], start: Language | None) ->
     if not has_segmenter(plan.reader) and not plan.options.lang:
         for corpus in corpora:
             _check_script(corpus, plan.lang)
-    if not any(token.ent_iob_ == "O" for corpus in corpora for doc in corpus.docs for token in doc):
+    if not any(_shows_outside(doc) for corpus in corpora for doc in corpus.docs):
         raise ValueError(
             "No token is known to be O, so the model would call every word an entity. Add text "
             "whose other tokens are O, as `incomplete` if some of its mentions are unmarked."
@@ -51,6 +53,10 @@ def advise_vectors(nlp: Language, plan: Plan) -> None:
             "a small corpus. Fetch some with `python -m spacy download en_core_web_lg`, or your "
             'language\'s, and pass `vectors="en_core_web_lg"`.'
         )
+
+
+def _shows_outside(doc: Doc) -> bool:
+    return POSTERIOR in doc.spans or any(token.ent_iob_ == "O" for token in doc)
 
 
 def _check_script(corpus: Corpus, lang: str) -> None:

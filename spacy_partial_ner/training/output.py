@@ -144,7 +144,7 @@ def _check_contents(folder: Path) -> None:
     """Whatever has a name that a run writes must have been written by one."""
     if (folder / "meta.json").exists():
         raise InputError(folder, "this is a pipeline's own folder: choose another `output`")
-    is_run = _is_our_config(folder / CONFIG)
+    is_run = (folder / _CHECKSUMS).exists() or _is_our_config(folder / CONFIG)
     verdicts = {
         CONFIG: lambda path: is_run,
         DATA: lambda path: (

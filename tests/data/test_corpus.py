@@ -91,8 +91,8 @@ def test_names_that_match_nothing_in_a_whole_run_are_told(cli, tmp_path, caplog)
     check_matches(read, corpora, other_types=["Dose"])
     assert not caplog.messages
     code, _, errors = cli("convert", GENE, tmp_path / "a.spacy", "--types", "gene")
-    assert code and "did you mean Gene" in errors and not list(tmp_path.iterdir())
-    assert "did you mean Gene" in cli("inspect", GENE, "--rename", "gene=GP")[2]
+    assert code and "Did you mean Gene" in errors and not list(tmp_path.iterdir())
+    assert "Did you mean Gene" in cli("inspect", GENE, "--rename", "gene=GP")[2]
 
 
 def test_no_output_goes_over_or_into_an_input(cli, tmp_path):

@@ -6,10 +6,10 @@ from helpers import SAMPLE, entities, example, fit, partial_examples, tiny
 from spacy.training import Example
 from thinc.api import Adam
 
-from spacy_partial_ner.data.corpora import ReadOptions
 from spacy_partial_ner.data.formats.records import Record
 from spacy_partial_ner.ml.byte_windows import create_span_getter
 from spacy_partial_ner.pipeline.pipelines import load_pipeline
+from spacy_partial_ner.sources.protocol import Settings
 from spacy_partial_ner.sources.teacher import Teacher
 
 pytest.importorskip("spacy_transformers")
@@ -65,9 +65,9 @@ def test_a_transformer_listener_trains():
 def test_a_hugging_face_teacher_reads_long_text(tmp_path):
     text = "Then it rained again. " * 130 + "Angela Merkel visited Ouagadougou."
     teacher = Teacher("dslim/bert-base-NER", rename={"PER": "Person"}, types=["Person", "LOC"])
-    (opinion,) = teacher.consult([Record(text)], tmp_path, ReadOptions())
+    (opinion,) = teacher.ask(teacher.open(Settings()), [Record(text)], tmp_path)
     assert opinion.types == {"Person", "LOC"}
     found = [(text[m.start : m.end], m.label) for m in opinion.mentions]
     assert found == [("Angela Merkel", "Person"), ("Ouagadougou", "LOC")]
     with pytest.raises(ValueError, match="no trained token-classification layer"):
-        Teacher(MINILM).consult([Record(text)], tmp_path, ReadOptions())
+        Teacher(MINILM).open(Settings())

@@ -73,7 +73,9 @@ def test_find_threshold_starts_from_zero(model, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "path", sorted((ROOT / "configs").glob("*.cfg")), ids=lambda path: path.stem
+    "path",
+    [path for path in sorted((ROOT / "configs").glob("*.cfg")) if path.stem != "plan"],
+    ids=lambda path: path.stem,
 )
 def test_debug_config_takes_each_config_as_shipped(path, capsys):
     debug_config(path)

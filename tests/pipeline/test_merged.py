@@ -193,7 +193,7 @@ def test_types_are_renamed_and_dropped_for_each_member(cli, tmp_path):
         (["--types", "rules=word"], 1, "keeps none of its types, which are Word"),
         (["--types", "other=Word"], 1, "--types names 'other'"),
         (["--rename", "other:Word=X"], 1, "--rename names 'other'"),
-        (["--rename", "rules:word=X"], 0, "did you mean Word?"),
+        (["--rename", "rules:word=X"], 1, "Did you mean Word?"),
         (["-o", "rules"], 1, "input"),
         (["-o", "rules/inside"], 1, "input"),
     ],

@@ -8,8 +8,8 @@ import spacy
 from helpers import SAMPLE, TINY_FLAGS, read_jsonl, write_jsonl
 from spacy.tokens import Doc
 
-from spacy_partial_ner import declare
-from spacy_partial_ner.data.corpora import Corpus, read_corpora
+from spacy_partial_ner import api, declare
+from spacy_partial_ner.data.corpora import read_corpora
 from spacy_partial_ner.data.options import ReadOptions
 from spacy_partial_ner.evaluation.seen import raw_records
 from spacy_partial_ner.files import InputError
@@ -92,15 +92,14 @@ def test_names_that_a_corpus_labels_in_two_ways_are_listed():
 
 def test_no_fold_trains_on_what_it_judges(monkeypatch):
     texts = [f"text {n % 17}" for n in range(40)]
-    corpora = [
-        Corpus(name, [doc(text, "O O") for text in own], frozenset(["Ill"]))
-        for name, own in (("a", texts), ("b", texts[:5]))
-    ]
-    trained, judged = [], []
-    monkeypatch.setattr(folds, "train_on", lambda a, b, *_: trained.append([*a, *b]))
+    given = {"a": texts, "b": texts[:5]}
+    docs = {name: [doc(text, "O O") for text in own] for name, own in given.items()}
+    corpora, trained, judged = read_corpora(docs, spacy.blank("en")), [], []
+    monkeypatch.setattr(folds, "train_on", lambda _, split, *__: trained.append(split))
     monkeypatch.setattr(folds, "load_pipeline", lambda *_: None)
-    for _, parts in folds.cross_validate(corpora, 3, folds.TrainOptions()):
-        seen = {each.text for corpus in trained[-1] for each in corpus.docs}
+    for _, parts in folds.cross_validate(corpora, 3, lambda: folds.Plan(api.TrainOptions())):
+        used = trained[-1].training + trained[-1].dev
+        seen = {each.text for corpus in used for each in corpus.docs}
         own = [corpus.docs[i].text for corpus, part in zip(corpora, parts) for i in part]
         assert seen.isdisjoint(own) and len(seen | set(own)) == 17
         judged += own

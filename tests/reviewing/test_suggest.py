@@ -91,7 +91,7 @@ def test_the_output_is_a_corpus_within_the_budget(cli, model, tmp_path):
 def test_sentences_that_training_saw_are_not_suggested(model):
     with pytest.raises(ValueError, match="labelled already"):
         suggest(model, SAMPLE / "gene" / "train.tsv")
-    with pytest.raises(ValueError, match="--types names .'gene'"):
+    with pytest.raises(ValueError, match="`types` names .'gene'"):
         suggest(model, POOL, types=["gene"])
 
 

@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from spacy_partial_ner.data.corpora import ReadOptions
 from spacy_partial_ner.data.formats.records import Record
+from spacy_partial_ner.sources.protocol import Settings
 from spacy_partial_ner.sources.teacher import Teacher
 
 transformers = pytest.importorskip("transformers")
@@ -37,8 +37,9 @@ def save(folder, labels=("O", "B-PER", "I-PER"), kind="BertForTokenClassificatio
     return folder
 
 
-def label(folder, *texts):
-    opinions = Teacher(folder).consult([*map(Record, texts)], folder.parent / "c", ReadOptions())
+def label(folder, *texts, **settings):
+    teacher = Teacher(folder, **settings)
+    opinions = teacher.ask(teacher.open(Settings()), [*map(Record, texts)], folder.parent / "c")
     found = [(t[m.start : m.end], m.label) for t, o in zip(texts, opinions) for m in o.mentions]
     return opinions[0].types, found
 
@@ -56,10 +57,12 @@ def test_other_names_for_outside_are_no_types(tmp_path, outside):
     assert label(folder, "met ann") == ({"PER"}, [("ann", "PER")])
 
 
-def test_labels_with_no_names_get_a_warning(tmp_path, caplog):
+def test_labels_with_no_names_are_refused_until_they_get_some(tmp_path):
     folder = save(tmp_path / "m", ("LABEL_0", "LABEL_1", "LABEL_2"))
-    assert label(folder, "met ann") == ({"LABEL_1", "LABEL_2"}, [("ann", "LABEL_1")])
-    assert "id2label" in caplog.text
+    with pytest.raises(ValueError, match="id2label"):
+        label(folder, "met ann")
+    rename = {"LABEL_1": "First", "LABEL_2": "Last"}
+    assert label(folder, "met ann", rename=rename) == ({"First", "Last"}, [("ann", "First")])
 
 
 def test_words_are_right_without_spaces_and_with_combining_marks(tmp_path):

@@ -79,7 +79,8 @@ def test_agreement_is_full_where_nothing_clashes(tmp_path):
     """The file's tokens are not the tokenizer's, and both models must be given the same."""
     nlp = spacy.blank("en")
     nlp.add_pipe("entity_ruler").add_patterns([{"label": "X", "pattern": [{"ORTH": "a-b"}]}])
-    (tmp_path / "c.tsv").write_text("a-b\tO\nis\tO\nnot\tO\nMYC\tB-Gene\n\n" * 20)
+    rows = (f"a-b\tO\nis\tO\nnot\tO\nMYC\tB-Gene\n{n}\tO\n\n" for n in range(20))
+    (tmp_path / "c.tsv").write_text("".join(rows))
     options = replace(BRIEF, overrides={**TINY_OVERRIDES, "training.max_steps": 20})
     scores = extend(nlp, [tmp_path / "c.tsv"], tmp_path / "out", options=options)
     assert scores["agreement"] == {"X": {"p": 1, "r": 1, "f": 1}} and scores["clashes"] == {}
@@ -89,7 +90,7 @@ def test_a_stock_ner_stays_as_it_is_through_two_extensions(tmp_path):
     nlp = stock()
     scores = extend(nlp, [GENES], tmp_path / "one", options=BRIEF)
     assert nlp.pipe_names == ["sentencizer", "ner"] and nlp.meta["name"] == "core_web_sm"
-    assert set(scores["agreement"]) <= {"Chemical", "DATE"} and "clashes" in scores
+    assert {"Chemical"} <= set(scores["agreement"]) <= {"Chemical", "DATE"} and "clashes" in scores
     extend(tmp_path / "one", [SAMPLE / "disease"], tmp_path / "two", options=BRIEF)
     extended = load_pipeline(tmp_path / "two")
     assert extended.pipe_names == ["sentencizer", "ner", "unified_ner"]
@@ -103,7 +104,8 @@ def test_absorb_replaces_a_stock_ner_and_keeps_other_components(listens, tmp_pat
     nlp = stock(listens)
     nlp.to_disk(tmp_path / "stock")
     text = "zinc binds BRCA1 today"
-    corpus = write_jsonl(tmp_path / "genes.jsonl", [{"text": text, "label": [[11, 16, "Gene"]]}])
+    records = [{"text": f"{text} {n}", "label": [[11, 16, "Gene"]]} for n in range(30)]
+    corpus = write_jsonl(tmp_path / "genes.jsonl", records)
     settings = {"options": TrainOptions(overrides={"training.max_steps": 30}), "keep": ["Chemical"]}
     scores = extend(tmp_path / "stock", [corpus], tmp_path / "out", absorb=True, **settings)
     extended = load_pipeline(tmp_path / "out")
@@ -116,7 +118,11 @@ def test_absorb_replaces_a_stock_ner_and_keeps_other_components(listens, tmp_pat
 def test_an_extended_pipeline_can_be_absorbed(tmp_path):
     extend(stock(), [GENES], tmp_path / "one", options=BRIEF)
     options = TrainOptions(overrides={"training.max_steps": 2})
-    extend(tmp_path / "one", [SAMPLE / "disease"], tmp_path / "two", absorb=True, options=options)
+    given = tmp_path / "one", [SAMPLE / "disease"], tmp_path / "two"
+    with pytest.raises(ValueError, match="under 20 mentions of DATE"):
+        extend(*given, absorb=True, options=options)
+    text = {"notes": [f"zinc binds BRCA1 today {n}" for n in range(40)]}
+    extend(*given, text=text, absorb=True, options=options)
     nlp = load_pipeline(tmp_path / "two")
     assert nlp.pipe_names == ["sentencizer", "unified_ner"]
     assert entity_types(nlp) == {"Chemical", "DATE", "Disease", "Gene"}

@@ -12,8 +12,9 @@ from spacy_partial_ner import annotated_types
 from spacy_partial_ner.annotation import REJECTED, marked_shares
 from spacy_partial_ner.data.formats.records import Record
 from spacy_partial_ner.pipeline.loss import selection
-from spacy_partial_ner.pipeline.loss.supervision import Supervisor
-from spacy_partial_ner.pipeline.loss.taught import POSTERIOR, teacher_marginals
+from spacy_partial_ner.pipeline.loss.alignment import supervision_of
+from spacy_partial_ner.pipeline.loss.biases import Supervisor
+from spacy_partial_ner.pipeline.loss.taught import POSTERIOR
 from spacy_partial_ner.sources.protocol import Opinion
 from spacy_partial_ner.spans import Mention
 from spacy_partial_ner.training.taught_text import TaughtText
@@ -35,7 +36,7 @@ def taught(text, *opinions, gold=None, nlp=blank):
 
 
 def allowed(pair):
-    rows = np.isfinite(Supervisor(["A", "B"])([pair]).gold)
+    rows = np.isfinite(Supervisor(["A", "B"])(supervision_of(pair)).gold)
     return [{name for name, is_on in zip(tag_names("AB"), row) if is_on} for row in rows]
 
 
@@ -81,7 +82,7 @@ def test_a_student_learns_its_teachers_posterior():
         ["Chemical", "Disease"], posterior=[(0, 4, "Chemical", 0.3), (0, 4, "Disease", 0.1)]
     )
     pair = taught("zinc eases", soft, nlp=nlp)
-    marginals = teacher_marginals(pair, {"Chemical": 0, "Disease": 1})
+    marginals = Supervisor(["Chemical", "Disease"]).teachers_marginals(supervision_of(pair))
     np.testing.assert_allclose(marginals[0], [0.6, 0, 0, 0, 0.3, 0, 0, 0, 0.1])
     fit(nlp, [pair], 120)
     ((_, spans),) = nlp.get_pipe("unified_ner").predict_with_spans(

@@ -113,6 +113,9 @@ def test_a_pattern_overrules_the_model_and_a_name_only_if_longer():
     nlp = ruled({"B": ["renal failure", "folic acid"]}, [{"label": "Dose", "regex": r"\d+ ?mg\b"}])
     doc = nlp.make_doc("acute renal failure , folic acid , 10 mg daily")
     doc.set_ents([Span(doc, 0, 3, "A"), Span(doc, 5, 6, "A"), Span(doc, 7, 10, "A")])
+    register_confidence()
+    for entity in doc.ents:
+        entity._.confidence = 0.9
     assert entities(nlp(doc)) == [
         ("acute renal failure", "A"),
         ("folic acid", "B"),
