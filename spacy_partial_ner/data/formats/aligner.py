@@ -1,0 +1,135 @@
+"""Find mentions that come with no offsets, as language models write them, in their text."""
+
+import unicodedata
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+
+import regex
+
+from ...spans import Mention, first_come
+
+# In these scripts a word's edges cannot be told. Korean has spaces, but joins particles to names.
+_UNSPACED = ("Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
+_UNSPACED_LETTER = "|".join(rf"\p{{scx={script}}}" for script in _UNSPACED)
+# A run of letters and digits, or any other single character, each with its accents.
+_WORD = regex.compile(rf"(?:(?!{_UNSPACED_LETTER})[\p{{L}}\p{{N}}][\p{{M}}\xad]*)+|\S\p{{M}}*")
+
+Place = tuple[int, int]
+# A name as it is spelled, or else its folded form, and whether it is folded.
+Form = tuple[str, bool]
+
+
+def align(text: str, names: Iterable[tuple[str, str]]) -> tuple[list[Mention], int]:
+    """Find names in a text, as whole words.
+
+    A name is looked for exactly. If the text has it less often than it is listed, case and
+    spacing are ignored. Of two names that overlap, the longer wins. A name with one type marks
+    each of its occurrences, and a name with several gives them out in the order listed.
+
+    Args:
+        text: The text that the names were taken from.
+        names: Each name with its type, in the order listed.
+
+    Returns:
+        The mentions, in order and apart, and the number of listed names that are not in the text.
+    """
+    listed = [(name.strip(), label) for name, label in names]
+    times_listed = Counter(name for name, _ in listed)
+    folded = {name: _fold(name) for name in times_listed}
+    places = _places(text, set(folded.values()) - {""})
+    spellings = {place: text[place[0] : place[1]] for each in places.values() for place in each}
+    times_found = Counter(spellings.values())
+    forms = {
+        name: (name, False) if times_found[name] >= count else (folded[name], True)
+        for name, count in times_listed.items()
+    }
+    wanted = set(forms.values())
+    candidates = []
+    for key in sorted(places, key=len, reverse=True):
+        for place in places[key]:
+            exact = spellings[place], False
+            form = exact if exact in wanted else (key, True)
+            if form in wanted:
+                candidates.append((*place, form))
+    mentions = _with_types(first_come(candidates), [(forms[name], label) for name, label in listed])
+    return mentions, sum(folded[name] not in places for name, _ in listed)
+
+
+def _with_types(
+    found: list[tuple[int, int, Form]], listed: list[tuple[Form, str]]
+) -> list[Mention]:
+    """Walk along the list and the text together, so that a name's neighbours tell which it is."""
+    places: dict[Form, list[Place]] = defaultdict(list)
+    for start, end, form in found:
+        places[form].append((start, end))
+    labels: dict[Form, set[str]] = defaultdict(set)
+    for form, label in listed:
+        labels[form].add(label)
+    chosen = {(start, end): min(labels[f]) for start, end, f in found if len(labels[f]) == 1}
+    to_come, used, position = Counter(form for form, _ in listed), Counter[Form](), 0
+    for form, label in listed:
+        own = places[form]
+        # Enough occurrences must be left for the times that the name is still to be listed.
+        latest = len(own) - to_come[form]
+        index = max(used[form], min(bisect_left(own, (position, 0)), latest))
+        to_come[form] -= 1
+        if index < len(own):
+            chosen[own[index]] = label
+            used[form], position = index + 1, own[index][1]
+    return [Mention(*place, label) for place, label in sorted(chosen.items())]
+
+
+def _fold(text: str) -> str:
+    return "".join(unicodedata.normalize("NFKD", text).casefold().split())
+
+
+def _places(text: str, keys: Collection[str]) -> dict[str, list[Place]]:
+    """For each folded name that is in the text, the runs of whole words that fold to it."""
+    if not keys:
+        return {}
+    parts, starts, ends, length = [], {}, {}, 0
+    for word in _WORD.finditer(text):
+        if part := _fold(word[0]):
+            parts.append(part)
+            starts[length] = word.start()
+            length += len(part)
+            ends[length] = word.end()
+    places = defaultdict(list)
+    for end, key in _occurrences("".join(parts), keys):
+        if end in ends and end - len(key) in starts:
+            places[key].append((starts[end - len(key)], ends[end]))
+    return dict(places)
+
+
+def _occurrences(text: str, keys: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Each key wherever it ends in the text, in one pass (Aho and Corasick 1975)."""
+    children: list[dict[str, int]] = [{}]
+    matches: dict[int, tuple[str, ...]] = {}
+    for key in keys:
+        node = 0
+        for character in key:
+            node = children[node].setdefault(character, len(children))
+            if node == len(children):
+                children.append({})
+        matches[node] = (key,)
+    # For each node of the trie, the node of its longest suffix.
+    suffixes = [0] * len(children)
+
+    def step(node: int, character: str) -> int:
+        while node and character not in children[node]:
+            node = suffixes[node]
+        return children[node].get(character, 0)
+
+    queue = list(children[0].values())
+    for node in queue:
+        for character, child in children[node].items():
+            suffixes[child] = step(suffixes[node], character)
+            if suffixes[child] in matches:
+                matches[child] = matches.get(child, ()) + matches[suffixes[child]]
+            queue.append(child)
+    node = 0
+    for end, character in enumerate(text, 1):
+        node = step(node, character)
+        for key in matches.get(node, ()):
+            yield end, key
