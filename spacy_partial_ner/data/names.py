@@ -15,12 +15,29 @@ from spacy.schemas import validate_token_pattern
 from spacy.vocab import Vocab
 
 from ..files import InputError, lines
+from ..pipeline.name_index import Concept
 from .formats.delimiters import Row, Table, best_table, trimmed
+from .options import ReadOptions
 
 _TYPE_HEADER = re.compile(r"(entity[ _-]?)?(type|label|tag|class|category)s?", re.I)
 _NAME_HEADER = re.compile(r"(entity[ _-]?)?(name|term|text|pattern|mention|string)s?|entity", re.I)
 _NEEDS_A_MODEL = {"POS", "TAG", "LEMMA", "MORPH", "DEP", "ENT_TYPE", "ENT_IOB", "ENT_ID", "_"}
 _SAMPLE_ROWS = 1000
+
+
+def read_concepts(path: Path, label: str | None, read: ReadOptions) -> list[Concept]:
+    """The entries of a name list. `label` is their type, if it is given."""
+    (_, header), *rows = list(_rows(path, read.encoding)) or [(0, [])]
+    if not {"id", "name"} <= set(header):
+        by_type = read_names(path, label, read.encoding)
+        return [Concept(own, (), (name,)) for own, names in by_type.items() for name in names]
+    concepts = []
+    for _, cells in rows:
+        row = defaultdict(str, zip(header, cells))
+        ids = filter(None, [row["id"], *row["other_ids"].split("|")])
+        names = filter(None, [row["name"], *row["synonyms"].split("|")])
+        concepts.append(Concept(label or row["type"], tuple(ids), tuple(names)))
+    return concepts
 
 
 def read_names(path: Path, label: str | None, encoding: str) -> dict[str, list[str]]:

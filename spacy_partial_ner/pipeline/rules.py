@@ -21,6 +21,7 @@ from ..annotation import blocked_tokens, forget_confidence, is_predicted
 from ..spans import Mention, longest, overlapping
 from .abbreviations import Place, abbreviations
 from .chooser import Threshold, check_threshold
+from .name_index import Concept
 from .patterns import TokenPatterns, find_all
 from .subtypes import SUBTYPES, Subtypes
 from .tokenizer import has_segmenter, keep_linear, word_pattern
@@ -45,6 +46,7 @@ class RuleNER:
     active_labels: list[str] | None = None
     competing: frozenset[str] | None = None
     threshold: Threshold = None
+    concepts: Sequence[Concept] = ()
 
     def __init__(self, nlp: Language, name: str = "rule_ner", abbreviations: bool = False):
         self.name, self.vocab, self.abbreviations = name, nlp.vocab, abbreviations
@@ -70,6 +72,14 @@ class RuleNER:
         self.patterns = list(unique.values())
         vars(self).pop("_matchers", None)
         return self
+
+    def add_concepts(self, concepts: Sequence[Concept]) -> Self:
+        """Add the entries of a list. Those that have ids are kept in `concepts`."""
+        names = defaultdict(list)
+        for concept in concepts:
+            names[concept.label or UNTYPED] += concept.names
+        self.concepts = [*self.concepts, *(concept for concept in concepts if concept.ids)]
+        return self.add(names, ())
 
     def keep(self, types: Collection[str]) -> Self:
         """Delete the names and patterns of every other type. Names with no type stay."""

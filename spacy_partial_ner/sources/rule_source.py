@@ -7,7 +7,7 @@ from spacy.language import Language
 
 from ..data.corpus import blank
 from ..data.formats.records import Record
-from ..data.names import read_names, read_patterns
+from ..data.names import Concept, read_concepts, read_patterns
 from ..data.options import name_list
 from ..files import PathLike
 from ..pipeline.rules import UNTYPED, RuleNER
@@ -41,6 +41,11 @@ class RuleSource:
     def types(self) -> frozenset[str]:
         return frozenset(self.rules.labels)
 
+    @property
+    def concepts(self) -> Sequence[Concept]:
+        """The lists' entries that have ids."""
+        return self.rules.concepts
+
     def read(
         self,
         lists: Iterable[tuple[str | None, PathLike]],
@@ -49,8 +54,7 @@ class RuleSource:
     ) -> "RuleSource":
         """Add name lists, each with its type if it has one, and files of patterns."""
         for label, path in lists:
-            names = read_names(Path(path), label, settings.read.encoding)
-            self.rules.add({own or UNTYPED: each for own, each in names.items()}, ())
+            self.rules.add_concepts(read_concepts(Path(path), label, settings.read))
         for path in patterns:
             self.rules.add({}, read_patterns(Path(path), settings.read.encoding))
         if not self.types:
@@ -62,6 +66,10 @@ class RuleSource:
         for own, names in self.rules.names.items():
             if label := label_of(own):
                 other.add({label: names}, ())
+        renamed = [(each, label_of(each.label or UNTYPED)) for each in self.concepts]
+        other.add_concepts(
+            [each._replace(label=each.label and label) for each, label in renamed if label]
+        )
         patterns = [each | {"label": label_of(each["label"])} for each in self.rules.patterns]
         other.add({}, [each for each in patterns if each["label"]])
 
