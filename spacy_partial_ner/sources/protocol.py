@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import catalogue
 
@@ -66,6 +66,22 @@ class Source(Protocol):
 
     def __call__(self, records: Sequence[Record]) -> Iterable[Opinion | None]:
         """An opinion of each record's text, or None where it has none."""
+
+
+@runtime_checkable
+class Metered(Protocol):
+    """A source whose answers cost money. It caches them itself, and is no part of a saved model."""
+
+    def ask_ahead(self, records: Iterable[Record]) -> None:
+        """Get the answers for all of a run's texts, having said what that will take."""
+
+
+@runtime_checkable
+class LearnsFromExamples(Protocol):
+    """A source that can be shown annotated sentences before it is asked."""
+
+    def show_examples(self, records: Sequence[Record]) -> list[Record]:
+        """Take a few sentences out of gold records, and return them. They cannot judge it now."""
 
 
 @dataclass(frozen=True)

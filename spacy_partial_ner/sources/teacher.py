@@ -16,7 +16,7 @@ from ..files import listed
 from ..spans import Mention
 from . import cache
 from .kinds import name_of, open_source
-from .protocol import Opinion, Opinions, Settings, Source, check_answered, checked
+from .protocol import Metered, Opinion, Opinions, Settings, Source, check_answered, checked
 
 logger = logging.getLogger("spacy_partial_ner")
 _CHUNK_RECORDS = 500
@@ -107,6 +107,8 @@ def _answers(
     name: str, source: Source, records: Sequence[Record], folder: Path, asker: Asker | None
 ) -> Opinions:
     """Ask in chunks, and keep each answer under a hash of the source and the text."""
+    if isinstance(source, Metered):
+        return checked(name, records, source(records))
     chunks, key = list(minibatch(records, size=_CHUNK_RECORDS)), source.fingerprint
     places = [None if key is None else cache.place_of(folder, key, chunk) for chunk in chunks]
     answers: list[Any] = [place and cache.load(place) for place in places]
