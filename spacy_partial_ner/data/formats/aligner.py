@@ -1,19 +1,19 @@
 """Find mentions that come with no offsets, as language models write them, in their text."""
 
-import unicodedata
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 import regex
 
+from ...folding import fold
 from ...spans import Mention, first_come
 
 # In these scripts a word's edges cannot be told. Korean has spaces, but joins particles to names.
 _UNSPACED = ("Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
 _UNSPACED_LETTER = "|".join(rf"\p{{scx={script}}}" for script in _UNSPACED)
 # A run of letters and digits, or any other single character, each with its accents.
-_WORD = regex.compile(rf"(?:(?!{_UNSPACED_LETTER})[\p{{L}}\p{{N}}][\p{{M}}\xad]*)+|\S\p{{M}}*")
+_WORD = regex.compile(rf"(?:(?!{_UNSPACED_LETTER})(?=[\p{{L}}\p{{N}}])\X\xad*)+|(?=\S)\X")
 
 Place = tuple[int, int]
 # A name as it is spelled, or else its folded form, and whether it is folded.
@@ -80,8 +80,9 @@ def _with_types(
     return [Mention(*place, label) for place, label in sorted(chosen.items())]
 
 
-def _fold(text: str) -> str:
-    return "".join(unicodedata.normalize("NFKD", text).casefold().split())
+def _fold(name: str) -> str:
+    """A word at a time, as the text is folded, and with no spaces."""
+    return "".join(map(fold, _WORD.findall(name)))
 
 
 def _places(text: str, keys: Collection[str]) -> dict[str, list[Place]]:
@@ -90,7 +91,7 @@ def _places(text: str, keys: Collection[str]) -> dict[str, list[Place]]:
         return {}
     parts, starts, ends, length = [], {}, {}, 0
     for word in _WORD.finditer(text):
-        if part := _fold(word[0]):
+        if part := fold(word[0]):
             parts.append(part)
             starts[length] = word.start()
             length += len(part)

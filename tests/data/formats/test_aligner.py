@@ -32,6 +32,7 @@ def marked(text, *names):
         ("[Jordan/P] and [Al/P] left [Jordan/L]", ["Al/P", "Jordan/P", "Jordan/L"]),
         ("Jordan? [Al/P] left [Jordan/L] for [Jordan/P]", ["Al/P", "Jordan/L", "Jordan/P"]),
         ("[Straße/L] [Cafe\u0301/O] [Ann/P]'s", ["STRASSE/L", "Caf\xe9/O", "Ann/P"]),
+        ("[O’Neill/P] and [co\xadop/O]", ["O'Neill/P", "coop/O"]),
         ("[C++/L] (a+b) [.NET/L]", ["C++/L", ".NET/L"]),
         ("患者有[高血压/D]，服[ASA/C]和PASA", ["高血压/D", "ASA/C"]),
         ("ไป[กรุงเทพ/L]วันนี้ [서울/L]에서", ["กรุงเทพ/L", "서울/L"]),
