@@ -26,13 +26,13 @@ def place_of(folder: Path, fingerprint: object, records: Sequence[Record]) -> Pa
     """The file for one teacher's answers about some records."""
     texts = [[r.text, r.tokens, r.spacing_is_lost, r.sentence_starts] for r in records]
     code = [_FORMAT_VERSION, version("spacy-partial-ner"), version("spacy")]
-    return folder / f"{_digest(json.dumps([code, fingerprint, texts]))[:32]}.json"
+    return folder / f"{digest(json.dumps([code, fingerprint, texts]))[:32]}.json"
 
 
 def store(path: Path, opinions: Sequence[Opinion | None]) -> None:
     rows = [opinion and _as_row(opinion) for opinion in opinions]
     body = json.dumps(rows, default=lambda number: number.item())
-    write_text(path, f"{_digest(path.name + body)}\n{body}")
+    write_text(path, f"{digest(path.name + body)}\n{body}")
 
 
 def load(path: Path) -> Opinions | None:
@@ -40,7 +40,7 @@ def load(path: Path) -> Opinions | None:
     if not path.exists():
         return None
     checksum, _, body = path.read_text("utf-8", errors="replace").partition("\n")
-    if checksum != _digest(path.name + body):
+    if checksum != digest(path.name + body):
         logger.warning(f"{path} is damaged, so the teacher is asked again")
         return None
     return [row and _opinion(*row) for row in json.loads(body)]
@@ -58,5 +58,5 @@ def _opinion(types: list, mentions: list, posterior: list, unknown: list, shares
     return Opinion(frozenset(types), spans(mentions), spans(posterior), spans(unknown), shares)
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()

@@ -69,6 +69,11 @@ class SourceNER:
                 yield self._annotated(doc, opinion) if opinion else doc
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        from .protocol import Metered
+
+        if isinstance(self.source, Metered):
+            cause = "it cannot be saved in a pipeline. `partial-ner distill` makes a model of it."
+            raise InputError(self.origin or self.name, cause)
         if self.origin is None:
             cause = "a source that is an object cannot be saved. Register a kind, and name it."
             raise InputError(type(self.source).__name__, cause)
@@ -96,7 +101,7 @@ class SourceNER:
             if span := doc.char_span(start, end, label, concept, alignment_mode="contract"):
                 span._.confidence = confidence
                 entities.append(span)
-        unknown = [doc.char_span(*gap[:2], alignment_mode="contract") for gap in opinion.unknown]
+        unknown = [doc.char_span(*gap[:2], alignment_mode="expand") for gap in opinion.unknown]
         doc.set_ents([], missing=list(filter(None, unknown)))
         doc.set_ents(entities, default="unmodified")
         types = opinion.types if self.active_labels is None else self.active_labels

@@ -18,8 +18,19 @@ from .predictions import Predictions, open_file
 from .protocol import Settings, Source, check_answered, teacher_kinds
 from .rule_source import open_rules
 
+
+def open_llm(name: str, settings: Settings) -> Source | None:
+    if not name.startswith("llm:"):
+        return None
+    try:
+        from .llm import LanguageModel
+    except ModuleNotFoundError:
+        raise InputError(name, 'a language model needs: pip install ".[llm]"') from None
+    return LanguageModel(name.removeprefix("llm:"), settings.read)
+
+
 # Any path that exists can be taken for a file of predictions, so that kind is tried last.
-_BUILT_IN: tuple[Any, ...] = (open_pipeline, open_rules, open_huggingface, open_file)
+_BUILT_IN: tuple[Any, ...] = (open_llm, open_pipeline, open_rules, open_huggingface, open_file)
 
 
 def open_source(given: Any, settings: Settings) -> Source:
@@ -38,7 +49,7 @@ def open_source(given: Any, settings: Settings) -> Source:
     raise InputError(
         given,
         "this is neither a pipeline's folder nor an installed pipeline, a file of predictions, "
-        "or a source such as names:FILE, patterns:FILE or hf:NAME",
+        "or a source such as names:FILE, patterns:FILE, hf:NAME or llm:NAME",
     )
 
 

@@ -1,0 +1,208 @@
+"""An OpenAI-compatible server: what may be sent to it, and what its errors mean."""
+
+import json
+import math
+import os
+import re
+from collections import Counter
+from threading import Event, Lock
+from typing import Any
+from urllib.parse import urlsplit
+
+import openai
+
+from ..files import InputError
+from .llm_prompt import Message
+
+KEY, TIMEOUT, PARALLEL = (f"PARTIAL_NER_LLM_{name}" for name in ("KEY", "TIMEOUT", "PARALLEL"))
+_OPENAI_HOST = re.compile(r"(\w+\.)?api\.openai\.com(:443)?")
+# The seconds to wait before each retry. A server that is loading or busy is given a minute.
+_WAITS = (0.5, 1.0)
+_WAITS_WHILE_BUSY = (*_WAITS, 2.0, 4.0, 8.0, 16.0, 32.0)
+_LONGEST_WAIT = 60.0
+_NO_QUOTA = re.compile("insufficient_quota|billing_not_active|billing_hard_limit")
+# What stands in for a parameter that a model refuses. Models that want `max_completion_tokens`
+# count their reasoning in it. Ollama reads only `max_tokens`, so that one comes first.
+_STAND_INS: dict[str, dict[str, Any]] = {
+    "max_tokens": {"max_completion_tokens": 16_384},
+    "max_completion_tokens": {},
+    "temperature": {},
+    "response_format": {},
+}
+
+
+class Failure(Exception):
+    """One request has no answer. With `is_outage`, no other request is likely to have one."""
+
+    def __init__(self, cause: str, is_outage: bool = False):
+        super().__init__(cause)
+        self.is_outage = is_outage
+
+
+class Address:
+    """The user's URL. Messages show only its `host`, since a path can hold a secret.
+
+    Raises:
+        ValueError: It is no web address, or has a place for a password or a key.
+    """
+
+    def __init__(self, url: str):
+        try:
+            parts = urlsplit(url)
+            is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            is_valid = False
+        if not is_valid or not url.isprintable() or " " in url:
+            raise ValueError("`llm_url` must be an address such as http://localhost:8080/v1")
+        if re.search("[?#]", url) or "@" in parts.netloc:
+            raise ValueError(f"`llm_url` may have no password and no query: a key goes in {KEY}")
+        self.url = url.rstrip("/").removesuffix("/chat/completions")
+        self.host, self.is_encrypted = parts.netloc.lower(), parts.scheme == "https"
+        self.is_openai = self.is_encrypted and bool(_OPENAI_HOST.fullmatch(self.host))
+
+    def key(self) -> str:
+        """The key that this address may be sent, or an empty string."""
+        openai_key = os.environ.get("OPENAI_API_KEY", "") if self.is_openai else ""
+        key = (os.environ.get(KEY) or openai_key).strip()
+        if not (key.isascii() and key.isprintable()):
+            raise ValueError(f"The key has a character that no key can have: check {KEY}")
+        return key
+
+
+def number_in(variable: str, default: int) -> float:
+    """An environment variable's value, which must be above 0."""
+    value = _as_number(os.environ.get(variable) or default)
+    if not value:
+        raise ValueError(f"{variable} must be a number above 0")
+    return value
+
+
+class Server:
+    """A connection that several threads share. Setting `stop` ends their retries."""
+
+    def __init__(self, address: Address, model: str, schema: dict[str, Any]):
+        self.address, self.model = address, model
+        self.stop, self.tokens = Event(), Counter[str]()
+        self._key, self._lock = address.key(), Lock()
+        json_schema = {"name": "entities", "strict": True, "schema": schema}
+        self._parameters: dict[str, Any] = {
+            "temperature": 0,
+            "max_tokens": 2048,
+            "response_format": {"type": "json_schema", "json_schema": json_schema},
+        }
+        transport = openai.DefaultHttpxClient(
+            follow_redirects=False,
+            # A proxy that the environment names could read what is not encrypted.
+            trust_env=address.is_encrypted,
+            event_hooks={"request": [] if address.is_openai else [self._set_headers]},
+        )
+        # The client's own retries would wait for quota, and could not be stopped.
+        self.client = openai.OpenAI(
+            base_url=address.url,
+            api_key=self._key or "none",
+            http_client=transport,
+            timeout=number_in(TIMEOUT, 120),
+            max_retries=0,
+        )
+
+    def answer(self, messages: list[Message]) -> str:
+        """The text of the model's whole answer.
+
+        Raises:
+            Failure: There is none, even after retries.
+            InputError: The server will refuse every request.
+        """
+        retries = 0
+        while True:
+            parameters = self._parameters
+            body = {"model": self.model, "messages": messages, **parameters}
+            try:
+                return self._content(self.client.post("/chat/completions", body=body, cast_to=str))
+            except openai.APITimeoutError:
+                failure, waits = Failure(f"no answer in time (see {TIMEOUT})"), [*_WAITS]
+            except openai.APIConnectionError as error:
+                cause = f"no connection: {self._quoted(error.__cause__)}"
+                failure, waits = Failure(cause, is_outage=True), [*_WAITS]
+            except openai.APIStatusError as error:
+                if self._replace_refused(parameters, error):
+                    continue
+                failure, waits = self._failure(error)
+            if retries >= len(waits) or self.stop.wait(waits[retries]):
+                raise failure
+            retries += 1
+
+    def _set_headers(self, request: Any) -> None:
+        """The client adds OpenAI's keys, organisation and headers from the environment."""
+        request.headers.clear()
+        request.headers["Host"] = request.url.netloc.decode()
+        request.headers["Content-Length"] = str(len(request.content))
+        request.headers["Content-Type"] = request.headers["Accept"] = "application/json"
+        request.headers["User-Agent"] = "spacy-partial-ner"
+        if self._key:
+            request.headers["Authorization"] = f"Bearer {self._key}"
+
+    def _content(self, body: str) -> str:
+        try:
+            completion = json.loads(body)
+        except (ValueError, RecursionError):
+            completion = None
+        match completion:
+            case {"usage": {"prompt_tokens": int(read), "completion_tokens": int(written)}}:
+                with self._lock:
+                    self.tokens.update(prompts=read, answers=written)
+        match completion:
+            case {"choices": [{"finish_reason": "length" | "content_filter"}]}:
+                raise Failure("the answer was cut off")
+            case {"choices": [{"message": {"content": str(content)}}]}:
+                return content
+            case {"choices": [{"message": dict()}]}:
+                raise Failure("the model declined to answer")
+        raise Failure(f"the answer is no chat completion: {self._quoted(body)}")
+
+    def _replace_refused(self, parameters: dict[str, Any], error: openai.APIStatusError) -> bool:
+        """Whether the error names a parameter. Later requests do without that one too."""
+        refused = next((name for name in parameters if name in error.response.text), None)
+        if error.status_code not in (400, 422) or refused is None:
+            return False
+        with self._lock:
+            if refused in self._parameters:
+                kept = {key: value for key, value in self._parameters.items() if key != refused}
+                self._parameters = kept | _STAND_INS[refused]
+        return True
+
+    def _failure(self, error: openai.APIStatusError) -> tuple[Failure, list[float]]:
+        """The failure, and the waits before its retries. Only the status is the same everywhere."""
+        status, host = error.status_code, self.address.host
+        message = error.body.get("message") if isinstance(error.body, dict) else None
+        cause = f"HTTP {status}: {self._quoted(message or error.response.text)}"
+        if status < 400:
+            raise InputError(host, "it redirects, and text goes to `llm_url` only: check that")
+        if status in (401, 403):
+            # The server's own words may quote a part of the key.
+            problem = "it refuses the key in" if self._key else "it needs a key: set"
+            raise InputError(host, f"HTTP {status}: {problem} {KEY}")
+        if status == 402 or _NO_QUOTA.search(error.response.text):
+            raise InputError(host, f"the account has no quota left. {cause}")
+        if status in (404, 405):
+            advice = f"check the model's name, {self.model}, and `llm_url`, which often ends in /v1"
+            raise InputError(host, f"{advice}. {cause}")
+        if status in (429, 503):
+            asked = min(_as_number(error.response.headers.get("Retry-After")), _LONGEST_WAIT)
+            return Failure(cause, is_outage=True), [asked or wait for wait in _WAITS_WHILE_BUSY]
+        return Failure(cause), [*_WAITS] if status >= 500 or status == 408 else []
+
+    def _quoted(self, message: object) -> str:
+        """Another's words as one short line, without the key or a long part of the URL's path."""
+        text = str(message)
+        long_parts = [part for part in self.address.url.split("/")[3:] if len(part) >= 12]
+        for secret in filter(None, (self._key, *long_parts)):
+            text = text.replace(secret, "***")
+        return "".join(filter(str.isprintable, " ".join(text.split())[:200]))
+
+
+def _as_number(value: Any) -> float:
+    """0 stands for whatever is no positive number."""
+    try:
+        return float(value) if 0 < float(value) < math.inf else 0
+    except (TypeError, ValueError):
+        return 0
