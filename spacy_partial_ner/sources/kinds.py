@@ -1,12 +1,14 @@
 """From what a user names as a model or a teacher to a source, or to a pipeline that runs it."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from spacy.language import Language
 
 from ..data.corpus import blank
+from ..data.formats.records import Record
 from ..data.options import ReadOptions
 from ..files import InputError
 from ..pipeline.pipelines import Decoding, is_pipeline, load_pipeline, saved_path
@@ -15,7 +17,7 @@ from .component import FACTORY, SourceNER
 from .huggingface import open_huggingface
 from .pipeline_source import PipelineSource, open_pipeline
 from .predictions import Predictions, open_file
-from .protocol import Settings, Source, check_answered, teacher_kinds
+from .protocol import Metered, Settings, Source, check_answered, teacher_kinds
 from .rule_source import open_rules
 
 
@@ -67,6 +69,18 @@ def open_model(
     decoding = decoding or Decoding()
     settings = Settings(read or ReadOptions(), decoding.gpu_id, decoding.context, lang)
     return decoding.load(as_pipeline(given, settings))
+
+
+def asked_ahead(nlp: Language, records: Iterable[Record]) -> Iterable[Record]:
+    """The records that a pipeline is about to run on, once a paid source has answered them all.
+
+    Such a source can so say what the whole run will cost. For any other, they stay a stream.
+    """
+    for _, pipe in nlp.pipeline:
+        if isinstance(pipe, SourceNER) and isinstance(pipe.source, Metered):
+            records = list(records)
+            pipe.source.ask_ahead(records)
+    return records
 
 
 def check_answers(nlp: Language) -> None:

@@ -33,7 +33,7 @@ Message = dict[str, str]
 
 def passages(text: str) -> Iterator[tuple[int, str]]:
     """Runs of whole sentences, each with its offset. Too long a sentence is cut between words."""
-    start = 0
+    text, start = text.rstrip(), 0
     while start < len(text):
         passage = text[start : start + PASSAGE_BYTES]
         passage = passage.encode()[:PASSAGE_BYTES].decode(errors="ignore")
