@@ -6,7 +6,8 @@ import unicodedata
 # Each of these characters is read as the first of its group. The last two groups are Arabic kaf
 # and yeh with their Persian forms.
 _ALIKE = ["'‘’‚‛ʼ′`´", '"“”„‟', "-‐‑‒–—―−", "её", "ЕЁ", "\u0643\u06a9", "\u064a\u06cc"]
-_PLAIN = str.maketrans({each: group[0] for group in _ALIKE for each in group[1:]})
+_PLAIN = {each: group[0] for group in _ALIKE for each in group[1:]}
+_NOT_PLAIN = re.compile(f"[{''.join(_PLAIN)}]")
 _UNREAD = re.compile(
     # Soft hyphens, joiners, marks of direction and variation selectors.
     "[\u00ad\u034f\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff"
@@ -38,9 +39,14 @@ def fold(text: str, keep_case: bool = False) -> str:
         text = text.replace("`", "'")
         return text if keep_case else text.lower()
     # Twice, since normalising both spoils some of these characters and gives others.
-    text = unicodedata.normalize("NFKC", text.translate(_PLAIN))
-    text = unicodedata.normalize("NFC", _UNREAD.sub("", text)).translate(_PLAIN)
+    text = unicodedata.normalize("NFKC", _plain(text))
+    text = _plain(unicodedata.normalize("NFC", _UNREAD.sub("", text)))
     if keep_case:
         return text
     apart = unicodedata.normalize("NFD", text).replace("\u0345", "").casefold()
     return unicodedata.normalize("NFC", _LOST_IN_CAPITALS.sub("", apart.replace("ı", "i")))
+
+
+def _plain(text: str) -> str:
+    # This is several times as fast as str.translate.
+    return _NOT_PLAIN.sub(lambda found: _PLAIN[found[0]], text)

@@ -46,11 +46,11 @@ class TokenPatterns:
 
     def __init__(self, vocab: Vocab):
         self.matcher = Matcher(vocab)
-        self.patterns: list[tuple[str, list[Step]]] = []
+        self.patterns: list[tuple[Any, list[Step]]] = []
         # For each test that has any, its REGEX conditions by attribute.
         self.expressions: dict[str, dict[str, Any]] = {}
 
-    def add(self, label: str, pattern: Iterable[Mapping[str, Any]]) -> None:
+    def add(self, label: Any, pattern: Iterable[Mapping[str, Any]]) -> None:
         steps = []
         for token in pattern:
             conditions = {key.upper(): value for key, value in token.items()}
@@ -61,7 +61,7 @@ class TokenPatterns:
             steps += [step] * fewest + [optional] * (1 if most is None else most - fewest)
         self.patterns.append((label, steps))
 
-    def __call__(self, doc: Doc) -> Iterator[tuple[int, int, str]]:
+    def __call__(self, doc: Doc) -> Iterator[tuple[int, int, Any]]:
         """Each pattern's longest match from each token, and its longest up to each token."""
         passing, size = self._passing_tokens(doc), len(doc)
         for label, steps in self.patterns:

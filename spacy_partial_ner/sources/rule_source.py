@@ -12,6 +12,7 @@ from ..data.options import name_list
 from ..files import PathLike
 from ..pipeline.rules import UNTYPED, RuleNER
 from ..pipeline.tokenizer import training_tokenizer
+from ..spans import Mention
 from .protocol import Opinion, Settings
 
 FACTORY = "rule_ner"
@@ -71,14 +72,16 @@ class RuleSource:
             [each._replace(label=each.label and label) for each, label in renamed if label]
         )
         patterns = [each | {"label": label_of(each["label"])} for each in self.rules.patterns]
-        other.add({}, [each for each in patterns if each["label"]])
+        other.add({}, [each for each in patterns if each["label"]]).block(self.rules.blocked)
 
     def __call__(self, records: Sequence[Record]) -> list[Opinion]:
         types, opinions = self.types, []
         for record in records:
             matches = self.rules.matches(self.nlp.tokenizer(record.text))
             typed = Opinion.of(types, (match for match in matches if match.label != UNTYPED))
-            unknown = [match._replace(label="") for match in matches if match.label == UNTYPED]
+            unknown = [
+                Mention(match.start, match.end, "") for match in matches if match.label == UNTYPED
+            ]
             opinions.append(typed._replace(unknown=unknown, shares=dict.fromkeys(types)))
         return opinions
 

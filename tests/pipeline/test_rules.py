@@ -1,3 +1,4 @@
+import itertools
 import pickle
 import random
 
@@ -7,7 +8,8 @@ from helpers import entities, tiny
 from spacy.matcher import Matcher
 from spacy.tokens import Doc, Span
 
-from spacy_partial_ner.pipeline import patterns
+from spacy_partial_ner.pipeline import name_index, patterns
+from spacy_partial_ner.pipeline.name_index import Concept
 from spacy_partial_ner.pipeline.pipelines import Decoding, entity_types, restricted
 from spacy_partial_ner.pipeline.rules import UNTYPED
 from spacy_partial_ner.spans import Mention
@@ -175,3 +177,79 @@ def test_token_patterns_give_the_longest_of_spacys_matches():
         from_each = dict(every).items()
         up_to_each = {end: (start, end) for start, end in reversed(every)}.values()
         assert {match[:2] for match in ours(doc)} == {*from_each, *up_to_each}, (pattern, doc)
+
+
+GOUT = Concept("Disease", ("D1", "D2"), ("Gouty arthritis", "gout"))
+
+
+def ids(doc):
+    return [(e.text, e.kb_id_, e.id_) for e in doc.ents]
+
+
+def test_a_patterns_id_is_where_spacys_ruler_puts_it():
+    rules = [
+        {"label": "A", "pattern": "zinc", "id": "zn"},
+        {"label": "A", "pattern": [{"LIKE_NUM": True}, {"LOWER": "mg"}], "id": "dose"},
+        {"label": "A", "pattern": "daily"},
+        {"label": "A", "pattern": [{"LOWER": "ward"}, {"ORTH": "\n"}, {}], "id": "ward"},
+        {"label": "A", "pattern": [{"LOWER": "bed"}, {"IS_SPACE": False, "OP": "+"}]},
+    ]
+    peer, text = spacy.blank("en"), f"{TEXT} on ward\n12 in bed 3 a\nnow"
+    peer.add_pipe("entity_ruler").add_patterns(rules)
+    assert ids(ruled(rules=rules)(text)) == ids(peer(text)) and len(peer(text).ents) == 5
+
+
+def test_ids_reach_the_models_own_entities_and_are_saved(tmp_path):
+    nlp = ruled(rules=[{"label": "Chemical", "pattern": "zinc", "id": "zn"}], nlp=tiny(steps=40))
+    nlp.get_pipe("rule_ner").add_concepts([GOUT]).block(["Gout"])
+    nlp.to_disk(tmp_path)
+    for each in (nlp, spacy.load(tmp_path), pickle.loads(pickle.dumps(nlp))):
+        doc = each("zinc eases gout")
+        assert ids(doc) == [("zinc", "", "zn"), ("gout", "D1", "")]
+        assert all(entity._.confidence > 0.5 for entity in doc.ents)
+        assert not each.get_pipe("rule_ner").matches(each.make_doc("Gout"))
+    assert not nlp.get_pipe("rule_ner").keep(["Chemical"]).concepts
+
+
+def test_a_shared_name_goes_to_the_entry_that_prefers_it_and_an_abbreviation_has_its_id():
+    nlp = ruled(abbreviations=True)
+    rules = nlp.get_pipe("rule_ner").add_concepts([GOUT, Concept("Disease", ("D3",), ("gout",))])
+    assert [m[4:] for m in rules.matches(nlp.make_doc("gouty arthritis (GA) or gout"))] == [
+        ("D1", "Gouty arthritis"),
+        ("D1", "Gouty arthritis"),
+        ("D3", "gout"),
+    ]
+
+
+def test_a_blocked_string_is_matched_by_nothing():
+    nlp = ruled({"A": ["apple", "Crohn's disease", "disease", "red fever"]}, [DOSE])
+    nlp.get_pipe("rule_ner").abbreviations = True
+    text = "apple, Apple, Crohn’s\ndisease, 0 mg, 1 mg, red fever (RF)"
+    assert len(nlp(text).ents) == 7
+    nlp.get_pipe("rule_ner").block(["apple", "Crohn's disease"]).block(["0 mg", "RF"])
+    assert [e.text for e in nlp(text).ents] == ["Apple", "disease", "1 mg", "red fever"]
+
+
+def test_a_newer_file_is_refused():
+    with pytest.raises(ValueError, match="a newer release"):
+        ruled().get_pipe("rule_ner").from_bytes(b'{"format_version": 99}')
+
+
+@pytest.mark.parametrize("is_unspaced", [False, True])
+def test_the_index_finds_what_trying_every_span_finds(is_unspaced, monkeypatch):
+    monkeypatch.setattr(name_index, "_NAMES_AT_ONCE", 7)
+    rng = random.Random(0)
+    keys = {"ab": "ab", "AB": "ab", "ａｂ": "ab", "b": "b", "-": "-", "‐": "-", "中": "中"}
+    for _ in range(100):
+        names = [rng.choices(list(keys), k=rng.randrange(5)) for _ in range(rng.randrange(20))]
+        text = rng.choices(list(keys), k=rng.randrange(12))
+        starts = [len("".join(text[:i])) + i for i in range(len(text) + 1)]
+        expected = [
+            ((starts[start], starts[end] - 1), row)
+            for start, end in itertools.combinations(range(len(text) + 1), 2)
+            for row, name in enumerate(names)
+            if [*map(keys.get, name)] == [*map(keys.get, text[start:end])]
+        ]
+        index = name_index.NameIndex(["\n".join(name) for name in names], is_unspaced)
+        found = index.find(name_index.split_words(" ".join(text), is_unspaced))
+        assert sorted((place, row) for place, rows in found for row in rows) == expected
