@@ -1,1 +1,1 @@
-"""The networks in torch, their features, and where they meet thinc."""
+"""The networks, in torch to train and in numpy to predict; their features; their thinc layers."""

@@ -2,9 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from typing import Any
 
-import torch
 from thinc import api, compat
+from thinc.compat import torch
+
+
+def is_gpu(ops: api.Ops) -> bool:
+    return ops.name in ("cupy", "mps")
 
 
 def use_gpu(gpu_id: int) -> None:
@@ -17,6 +22,8 @@ def use_gpu(gpu_id: int) -> None:
 
 
 def _obstacle(gpu_id: int) -> str | None:
+    if not compat.has_torch:
+        return "torch is not installed"
     if torch.backends.mps.is_available():
         return None
     if not (torch.version.cuda or torch.version.hip):
@@ -30,10 +37,10 @@ def _obstacle(gpu_id: int) -> str | None:
 
 
 @contextmanager
-def running_on(ops: api.Ops, device: torch.device) -> Iterator[None]:
+def running_on(ops: api.Ops, device: Any) -> Iterator[None]:
     """Make a model's own ops the current ones. thinc gives every new thread the CPU's."""
     before = api.get_current_ops()
-    if ops.name not in ("cupy", "mps") or before.name == ops.name:
+    if not is_gpu(ops) or before.name == ops.name:
         yield
         return
     api.set_current_ops(ops)

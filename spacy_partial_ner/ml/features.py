@@ -1,12 +1,11 @@
-"""Turn Docs into the tensors that our encoders read, with Python work only for distinct words."""
+"""Turn Docs into the arrays that our encoders read, with Python work only for distinct words."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from spacy.attrs import ORTH
 from spacy.lang.lex_attrs import word_shape
 from spacy.strings import get_string_id, hash_string  # type: ignore[attr-defined]
@@ -14,13 +13,25 @@ from spacy.tokens import Doc
 from spacy.vectors import Mode
 from spacy.vocab import Vocab
 from thinc.api import to_numpy
+from thinc.compat import torch
 
+from ..crf.chain import positions
 from . import compact, subwords
-from .layers import CHARACTER_ROWS, Words
 
-MAX_WORD_CHARACTERS = 32
+Array = np.ndarray
+CHARACTER_ROWS, MAX_WORD_CHARACTERS = 512, 32
 # Vector tables differ tenfold in scale, so every vector is given this root mean square.
 _VECTOR_SCALE = 0.4
+
+
+class Words(NamedTuple):
+    """A batch of sentences, with what is known of each distinct word held once."""
+
+    lengths: Array  # [sentences]
+    tokens: Array  # [tokens]: which distinct word each is
+    characters: Array  # [words, longest]: rows of the character table, 0 after the word's end
+    hashes: Array  # [words, 2]
+    vectors: Array  # [words, vector width]
 
 
 def vector_width(vocab: Vocab | None, tables: Mapping[str, Any]) -> int:
@@ -33,52 +44,114 @@ def vector_width(vocab: Vocab | None, tables: Mapping[str, Any]) -> int:
     return width + (0 if own is None else own.shape[1])
 
 
-def extract_words(
-    docs: Sequence[Doc], width: int, tables: Mapping[str, Any], device: torch.device, hidden: float
-) -> Words:
-    """`width` counts the static vectors and the encoder's subword vectors. `tables` has those
-    that the encoder holds itself. The share `hidden` of the words is spelt as its shape alone."""
-    vocab = docs[0].vocab
-    orths = np.concatenate([doc.to_array(ORTH) for doc in docs])
-    distinct, tokens = np.unique(orths, return_inverse=True)
-    strings = vocab.strings
-    texts = [strings[key][:MAX_WORD_CHARACTERS] for key in distinct.tolist()]
-    spelt = _as_shapes(texts, hidden) if hidden else texts
-    points = np.array(spelt, dtype=str).view(np.uint32).reshape(len(texts), -1).astype(np.int64)
+def distinct_words(docs: Sequence[Doc]) -> tuple[Array, Array, Array]:
+    """The docs' lengths, their distinct words' string ids, and which of those each token is."""
+    orths = [doc.to_array(ORTH) for doc in docs]
+    keys, tokens = np.unique(np.concatenate(orths), return_inverse=True)
+    return np.array(list(map(len, orths))), keys, tokens
+
+
+class Lexicon:
+    """What an encoder is told of a word.
+
+    Args:
+        vocab: It has the words' strings, and their static vectors.
+        tables: The vector tables that the encoder holds itself.
+        width: That of the static vectors and the encoder's subword vectors together.
+        hidden: The share of the words that is spelt as its shape alone.
+    """
+
+    def __init__(self, vocab: Vocab, tables: Mapping[str, Any], width: int, hidden: float = 0.0):
+        self.vocab, self.hidden = vocab, hidden
+        self.compact, self.subwords = tables.get(compact.TABLE), tables.get(subwords.TABLE)
+        static_width = width - (0 if self.subwords is None else self.subwords.shape[1])
+        self.compact = self.compact if static_width else None
+        self.static = vocab.vectors if static_width and not self.compact else None
+        if self.static is not None and self.static.shape[1] != static_width:
+            raise ValueError(
+                f"This encoder was trained with word vectors of width {static_width}, but the "
+                f"pipeline's have width {self.static.shape[1]}. Set [initialize] vectors to those "
+                "it was trained with, or let it carry its own: `partial-ner compact`."
+            )
+
+    def words(self, docs: Sequence[Doc]) -> Words:
+        lengths, keys, tokens = distinct_words(docs)
+        texts = self.texts(keys)
+        spelt = self.spelt(texts)
+        return Words(lengths, tokens, characters(spelt), hashes(spelt), self.vectors(texts)[0])
+
+    def texts(self, keys: Array) -> list[str]:
+        strings = self.vocab.strings
+        return [strings[key][:MAX_WORD_CHARACTERS] for key in keys.tolist()]
+
+    def spelt(self, texts: list[str]) -> list[str]:
+        if self.hidden in (0, 1):
+            return list(map(word_shape, texts)) if self.hidden else texts
+        is_hidden = (torch.rand(len(texts)) < self.hidden).tolist()
+        return [word_shape(text) if hide else text for text, hide in zip(texts, is_hidden)]
+
+    def vectors(self, texts: list[str]) -> tuple[Array, Array]:
+        """The words' vectors, and the rows of the pipeline's table that they are from, or -1."""
+        parts, rows, table = [], np.full(len(texts), -1), self.static
+        if self.compact:
+            own = _rows(partial(compact.find, self.compact), texts)
+            parts.append(compact.vectors(self.compact, own) * (own >= 0)[:, None])
+        elif table is not None and table.mode == Mode.floret:
+            parts.append(table.get_batch(texts))
+        elif table is not None:
+            rows = _rows(lambda keys: list(map(table.key2row.get, keys, repeat(-1))), texts)
+            parts.append(to_numpy(table.data[rows]) * (rows >= 0)[:, None])
+        if self.subwords is not None:
+            parts.append(subwords.look_up(self.subwords, texts, self.vocab))
+        return np.hstack([np.empty((len(texts), 0), np.float32), *map(_scaled, parts)]), rows
+
+    def sources(self) -> tuple[list[Any], tuple]:
+        """The objects and the values that must stay the same if every word is to read the same."""
+        objects = [self.compact, self.subwords, getattr(self.static, "data", None)]
+        return objects, (self.hidden, getattr(self.static, "n_keys", None))
+
+    def row_sums(self, rows: Array) -> Array:
+        """These show that `set_vector` has changed a row of the pipeline's table in place."""
+        if self.static is None:
+            return np.zeros(len(rows), np.float32)
+        return np.einsum("ij->i", to_numpy(self.static.data[rows]))
+
+
+def characters(texts: list[str]) -> Array:
+    points = np.array(texts, dtype=str).view(np.uint32).reshape(len(texts), -1).astype(np.int64)
     half = CHARACTER_ROWS // 2
-    characters = np.where(points < half, points, half + points % half)
-    hashes = np.array([hash_string(text.lower()) for text in spelt], dtype=np.uint64)
-    halves = hashes.view(np.uint32).reshape(-1, 2).astype(np.int64)
-    parts = []
-    if (own := tables.get(subwords.TABLE)) is not None:
-        parts, width = [subwords.look_up(own, texts, vocab)], width - own.shape[1]
-    if width:
-        parts.insert(0, _static_vectors(vocab, tables.get(compact.TABLE), texts, width))
-    vectors = np.hstack([np.empty((len(texts), 0), np.float32), *map(_scaled, parts)])
-    lengths = np.array([len(doc) for doc in docs])
-    return Words(lengths, tokens, characters, halves, torch.from_numpy(vectors).to(device))
+    return np.where(points < half, points, half + points % half)
 
 
-def _as_shapes(texts: list[str], share: float) -> list[str]:
-    is_hidden = [True] * len(texts) if share == 1 else (torch.rand(len(texts)) < share).tolist()
-    return [word_shape(text) if hide else text for text, hide in zip(texts, is_hidden)]
+def hashes(texts: list[str]) -> Array:
+    whole = np.array([hash_string(text.lower()) for text in texts], dtype=np.uint64)
+    return whole.view(np.uint32).reshape(-1, 2).astype(np.int64)
 
 
-def _static_vectors(vocab: Vocab, own: compact.Table | None, texts: list[str], width: int) -> Any:
-    if own:
-        rows = _rows(partial(compact.find, own), texts)
-        return compact.vectors(own, rows) * (rows >= 0)[:, None]
-    table = vocab.vectors
-    if table.shape[1] != width:
-        raise ValueError(
-            f"This encoder was trained with word vectors of width {width}, but the pipeline's "
-            f"have width {table.shape[1]}. Set [initialize] vectors to those it was trained "
-            "with, or let it carry its own: `partial-ner compact`."
-        )
-    if table.mode == Mode.floret:
-        return table.get_batch(texts)
-    rows = _rows(lambda keys: list(map(table.key2row.get, keys, repeat(-1))), texts)
-    return to_numpy(table.data[rows]) * (rows >= 0)[:, None]
+def character_windows(characters: Array, size: int) -> tuple[Array, Array]:
+    """For each character of these words, its word and the `size` characters around it."""
+    padded = np.zeros((len(characters), characters.shape[1] + size - 1), int)
+    padded[:, size // 2 :][:, : characters.shape[1]] = characters
+    word, offset = characters.nonzero()
+    return word, padded[word[:, None], offset[:, None] + np.arange(size)]
+
+
+def spelt_out(characters: Array, lengths: Array) -> tuple[Array, Array, Array]:
+    """Lay each sentence's tokens out as " word word word ".
+
+    Returns:
+        The characters, each sentence's number of them, and for each token the places of the spaces
+        after it and before it.
+    """
+    sizes = (characters > 0).sum(1)
+    sentence, _ = positions(lengths)
+    after = (sizes + 1).cumsum(0) + sentence
+    before = after - sizes - 1
+    counts = 1 + np.bincount(sentence, sizes + 1, len(lengths)).astype(int)
+    text = np.full(counts.sum(), ord(" "))
+    token, offset = positions(sizes)
+    text[before[token] + 1 + offset] = characters[token, offset]
+    return text, counts, np.stack([after, before], axis=1)
 
 
 def _scaled(vectors: Any) -> np.ndarray:

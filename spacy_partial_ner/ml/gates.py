@@ -1,4 +1,4 @@
-"""What an LSTM step does besides its large matrix products, compiled for the CPU.
+"""An LSTM's loops, compiled for the CPU: a whole pass to predict, and single steps to train.
 
 The loops fill the arrays that they are given. Inner indices are unsigned, because the check for a
 negative index would keep a loop from being vectorised.
@@ -8,6 +8,7 @@ import numpy as np
 from numpy import float32, uint64
 
 from ..crf.jit import compiled
+from .products import multiply
 
 Array = np.ndarray
 
@@ -27,50 +28,67 @@ def _sigmoid(x: float32) -> float32:
     return float32(0.5) + float32(0.5) * _tanh(float32(0.5) * x)
 
 
-def _step(
-    terms: tuple[Array, Array], rows: Array, slot: int, gates: Array, cells: Array, states: Array
-) -> None:
-    """One step for the slots from `slot`. `gates` [2, sequences, 4 * width] comes in as the
-    recurrent term and leaves activated, and `cells` [2, sequences, width] moves on a step."""
-    width = uint64(states.shape[2])
+def _advance(gates: Array, inward: Array, cell: Array, state: Array) -> None:
+    """One step of one sequence. `gates` comes in as the recurrent term and leaves activated."""
+    width = uint64(len(cell))
     two, three = width + width, width + width + width
-    for side in range(2):
-        for i in range(gates.shape[1]):
-            own, inward = gates[side, i], terms[side][rows[slot + i, side]]
-            cell, state = cells[side, i], states[side, slot + i]
-            for k in range(two):
-                own[k] = _sigmoid(own[k] + inward[k])
-            for k in range(two, three):
-                own[k] = _tanh(own[k] + inward[k])
-            for k in range(three, three + width):
-                own[k] = _sigmoid(own[k] + inward[k])
-            for k in range(width):
-                cell[k] = own[width + k] * cell[k] + own[k] * own[two + k]
-            for k in range(width):
-                state[k] = own[three + k] * _tanh(cell[k])
+    for k in range(two):
+        gates[k] = _sigmoid(gates[k] + inward[k])
+    for k in range(two, three):
+        gates[k] = _tanh(gates[k] + inward[k])
+    for k in range(three, three + width):
+        gates[k] = _sigmoid(gates[k] + inward[k])
+    for k in range(width):
+        cell[k] = gates[width + k] * cell[k] + gates[k] * gates[two + k]
+    for k in range(width):
+        state[k] = gates[three + k] * _tanh(cell[k])
 
 
-step = compiled(_tanh, _sigmoid)(_step)
-
-
-@compiled(_tanh, _sigmoid, _step)
-def step_alone(
-    terms: tuple[Array, Array],
-    rows: Array,
+@compiled(_tanh, _sigmoid, _advance, multiply)
+def run(
+    terms: Array,
+    items: Array,
+    firsts: Array,
+    lengths: Array,
+    side: int,
     recurrent: Array,
     gates: Array,
     cells: Array,
     states: Array,
+    outputs: Array,
 ) -> None:
-    """Every step of a single sequence. Calling torch for each would take longer than the step."""
-    for slot in range(len(rows)):
-        for side in range(2):
-            for gate in range(gates.shape[2]):
-                total = float32(0)
-                for k in range(uint64(states.shape[2] if slot else 0)):
-                    total += recurrent[side, gate, k] * states[side, slot - 1, k]
-                gates[side, 0, gate] = total
-        _step(terms, rows, slot, gates, cells, states)
+    """One direction over whole sequences, the longest first, as many at once as `gates` has rows.
+
+    `items` names each position's row of `terms` [rows, 2, 4 * width], and `outputs` is
+    [positions, 2, width]. Side 0 goes forwards from `firsts`, and side 1 backwards.
+    """
+    width, way = uint64(cells.shape[1]), 1 - 2 * side
+    for group in range(0, len(lengths), len(gates)):
+        going = len(gates) if group + len(gates) < len(lengths) else len(lengths) - group
+        for i in range(going):
+            for k in range(width):
+                cells[i, k] = states[i, k] = 0
+        for offset in range(lengths[group]):
+            while lengths[group + going - 1] <= offset:
+                going -= 1
+            multiply(states, going, recurrent, gates)
+            for i in range(going):
+                position = uint64(firsts[group + i] + way * offset)
+                _advance(gates[i], terms[items[position], side], cells[i], states[i])
+                for k in range(width):
+                    outputs[position, side, k] = states[i, k]
+
+
+@compiled(_tanh, _sigmoid, _advance)
+def step(
+    terms: tuple[Array, Array], rows: Array, slot: int, gates: Array, cells: Array, states: Array
+) -> None:
+    """One step in training, for the slots from `slot`. `gates` is [2, sequences, 4 * width], and
+    `cells` [2, sequences, width] moves on a step."""
+    for side in range(2):
+        for i in range(gates.shape[1]):
+            inward = terms[side][rows[slot + i, side]]
+            _advance(gates[side, i], inward, cells[side, i], states[side, slot + i])
 
 
 @compiled(_tanh)

@@ -1,31 +1,18 @@
-"""The networks, in plain torch. Sequences are flat, [tokens, width], with their lengths beside."""
+"""The networks in torch, for training and for GPUs. `networks` runs the same on a CPU.
+
+Sequences are flat, [tokens, width], with their lengths beside.
+"""
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..crf.chain import positions
 from ..crf.tags import count_tags, of_types
+from .features import CHARACTER_ROWS, Words, character_windows, spelt_out
 from .lstm import BiLSTM, take_rows
-
-CHARACTER_ROWS = 512
-
-
-class Words(NamedTuple):
-    """A batch of sentences, with what is known of each distinct word held once.
-
-    Indices are numpy's, whose small operations are far quicker than torch's on any device.
-    """
-
-    lengths: np.ndarray  # [sentences]
-    tokens: np.ndarray  # [tokens]: which distinct word each is
-    characters: np.ndarray  # [words, longest]: rows of the character table, 0 after the word's end
-    hashes: np.ndarray  # [words, 2]
-    vectors: Tensor  # [words, vector width]
 
 
 def _embed(table: nn.Embedding, rows: np.ndarray) -> Tensor:
@@ -33,7 +20,7 @@ def _embed(table: nn.Embedding, rows: np.ndarray) -> Tensor:
 
 
 class WordEmbedding(nn.Module):
-    """Learned embeddings of each word's hashes: [words, width]."""
+    """Learned embeddings of each word's hashes, [words, width], and its fixed vectors."""
 
     def __init__(self, *, rows: int, width: int):
         super().__init__()
@@ -42,9 +29,9 @@ class WordEmbedding(nn.Module):
         # Dropping whole words leaves the network able to read those it never saw.
         self.dropout = nn.Dropout1d()
 
-    def forward(self, words: Words) -> Tensor:
+    def forward(self, words: Words) -> tuple[Tensor, Tensor]:
         summed = _embed(self.table, words.hashes % self.table.num_embeddings).sum(1)
-        return self.dropout(summed) if self.training else summed
+        return self.dropout(summed), torch.from_numpy(words.vectors).to(summed.device)
 
 
 class Dropout(nn.Dropout):
@@ -62,8 +49,6 @@ class CharBiLSTMEncoder(nn.Module):
     The character BiLSTM runs over the whole sentence. h_i^c is its forward state at the space
     after word i and its backward state at the space before it.
     """
-
-    batch_tokens = 4096
 
     def __init__(
         self,
@@ -84,23 +69,13 @@ class CharBiLSTMEncoder(nn.Module):
         self.dropout = Dropout()
 
     def forward(self, words: Words) -> Tensor:
-        known = (self.embedding(words), words.vectors)
+        known = self.embedding(words)
         parts = (*(take_rows(part, words.tokens) for part in known), self._spell(words))
         return self.dropout(self.word_lstm(list(map(self.dropout, parts)), words.lengths))
 
     def _spell(self, words: Words) -> Tensor:
-        characters = words.characters[words.tokens]
-        sizes = (characters > 0).sum(1)
-        sentence, _ = positions(words.lengths)
-        # Each sentence is laid out as " word word word ".
-        after = (sizes + 1).cumsum(0) + sentence
-        before = after - sizes - 1
-        lengths = 1 + np.bincount(sentence, sizes + 1, len(words.lengths)).astype(int)
-        text = np.full(lengths.sum(), ord(" "))
-        token, offset = positions(sizes)
-        text[before[token] + 1 + offset] = characters[token, offset]
+        text, lengths, spaces = spelt_out(words.characters[words.tokens], words.lengths)
         distinct, items = np.unique(text, return_inverse=True)
-        spaces = np.stack([after, before], axis=1)
         return self.char_lstm([_embed(self.char_table, distinct)], lengths, items, spaces)
 
 
@@ -110,9 +85,6 @@ class CharCNNEncoder(nn.Module):
     A word's features do not depend on its context. So they, their dropout and their term in the
     LSTM's gates are computed once for each distinct word.
     """
-
-    # The larger a batch, the more of its words are repeats.
-    batch_tokens = 24_000
 
     def __init__(
         self,
@@ -139,18 +111,15 @@ class CharCNNEncoder(nn.Module):
         self.dropout = Dropout()
 
     def forward(self, words: Words) -> Tensor:
-        parts = (self.embedding(words), words.vectors, self._convolve(words.characters))
-        features = list(map(self.dropout, parts) if self.training else parts)
+        parts = (*self.embedding(words), self._convolve(words.characters))
+        features = list(map(self.dropout, parts))
         if self.projection:
             features = [self.projection(torch.cat(features, dim=1))]
         return self.dropout(self.word_lstm(features, words.lengths, words.tokens))
 
     def _convolve(self, characters: np.ndarray) -> Tensor:
         """Max-pooled filters [words, filters], computed on real characters and not on padding."""
-        padded = np.zeros((len(characters), characters.shape[1] + self.char_window - 1), int)
-        padded[:, self.char_window // 2 :][:, : characters.shape[1]] = characters
-        word, offset = characters.nonzero()
-        windows = padded[word[:, None], offset[:, None] + np.arange(self.char_window)]
+        word, windows = character_windows(characters, self.char_window)
         responses = self.filters(_embed(self.char_table, windows).flatten(1))
         owners = torch.from_numpy(word).to(responses.device)[:, None].expand_as(responses)
         pooled = responses.new_zeros(len(characters), responses.shape[1])

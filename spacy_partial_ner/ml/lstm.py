@@ -1,4 +1,4 @@
-"""A bidirectional LSTM over flat sequences that spends nothing on padding.
+"""A bidirectional LSTM in torch, over flat sequences, that spends nothing on padding.
 
 On a CPU, torch's fused LSTM needs padding and builds a kernel for every batch shape, and its
 packed one is several times slower. So there torch multiplies the matrices, and `gates` does the
@@ -61,8 +61,6 @@ class BiLSTM(nn.Module):
         return torch.stack([lstm(x)[0].data for lstm, x in zip(self.directions, packed)])
 
     def _with_kernels(self, parts: Sequence[Tensor], order: Array, sizes: list[int]) -> Tensor:
-        if not torch.is_grad_enabled():
-            parts = [torch.cat(list(parts), dim=1)]
         widths, terms = [part.shape[1] for part in parts], []
         for lstm in self.directions:
             inward = lstm.weight_ih_l0
@@ -72,8 +70,6 @@ class BiLSTM(nn.Module):
                 term.addmm_(part, weights.T)
             terms.append(term)
         recurrent = torch.stack([lstm.weight_hh_l0 for lstm in self.directions])
-        if sizes[0] == 1 and not torch.is_grad_enabled():
-            return _run_alone(terms, recurrent, order)
         return _Recurrence.apply(*terms, recurrent, order, sizes)
 
 
@@ -82,8 +78,6 @@ def _pack(lengths: Array) -> tuple[Array, list[int]]:
 
     Steps lie end to end with the longest sequence first, so those that go on are a prefix.
     """
-    if len(lengths) == 1:
-        return np.arange(lengths[0])[:, None] * [1, -1] + [0, lengths[0] - 1], [1] * lengths[0]
     rows, offsets = positions(lengths)
     sizes, ranks = np.bincount(offsets), (-lengths).argsort(kind="stable").argsort()
     steps = np.stack([offsets, lengths[rows] - 1 - offsets], axis=1)
@@ -102,13 +96,12 @@ class _Recurrence(torch.autograd.Function):
         states = left.new_empty(2, len(order), width)
         inputs, outputs = (left.detach().numpy(), right.detach().numpy()), states.numpy()
         cells, ctx.steps = np.zeros((2, sizes[0], width), np.float32), []
-        previous, keeps_steps = cells, any(ctx.needs_input_grad)
+        previous = cells
         for slot, size in zip(accumulate(sizes, initial=0), sizes):
             opened, before = _product(previous[:, :size], weights), cells
             cells, previous = before[:, :size].copy(), outputs[:, slot : slot + size]
             gates.step(inputs, order, slot, opened, cells, outputs)
-            if keeps_steps:
-                ctx.steps.append((slot, opened, cells, before))
+            ctx.steps.append((slot, opened, cells, before))
         ctx.save_for_backward(recurrent, states)
         ctx.order, ctx.sizes, ctx.shape = order, sizes, left.shape
         return states
@@ -128,14 +121,6 @@ class _Recurrence(torch.autograd.Function):
         earlier = np.arange(first, len(order)) - np.repeat(sizes[:-1], sizes[1:]).astype(int)
         d_recurrent = [d[first:].T @ take_rows(state, earlier) for d, state in zip(d_gates, states)]
         return *d_terms, torch.stack(d_recurrent), None, None
-
-
-def _run_alone(terms: list[Tensor], recurrent: Tensor, order: Array) -> Tensor:
-    width = recurrent.shape[2]
-    shapes = (2, 1, 4 * width), (2, 1, width), (2, len(order), width)
-    scratch = [np.zeros(shape, np.float32) for shape in shapes]
-    gates.step_alone((terms[0].numpy(), terms[1].numpy()), order, recurrent.numpy(), *scratch)
-    return torch.from_numpy(scratch[-1])
 
 
 def _product(rows: Array, weights: Tensor) -> Array:

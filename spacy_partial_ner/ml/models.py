@@ -1,20 +1,18 @@
-"""The registered architectures: where thinc meets torch."""
+"""The registered architectures: they train in torch, and on a CPU they predict without it."""
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any
 
-import torch
 from spacy.tokens import Doc
 from spacy.util import registry
-from thinc.api import ArgsKwargs, Model, torch2xp, xp2torch
+from thinc.api import ArgsKwargs, Model, to_numpy, torch2xp, xp2torch
+from thinc.compat import torch
 from thinc.types import Floats2d
-from torch import Tensor, nn
 
 from ..crf.tags import count_tags
 from . import compact, subwords
-from .features import extract_words, vector_width
-from .layers import CharBiLSTMEncoder, CharCNNEncoder, CRFHead
+from .features import Lexicon, vector_width
 from .shim import build, shim_of, wrap
 
 Encoder = Model[list[Doc], list[Floats2d]]
@@ -26,12 +24,14 @@ WORDS_ONLY, BATCH_TOKENS = "reads_words_only", "batch_tokens"
 # The share of words that a network sees only as a vector and a shape, so that it cannot learn names
 # by heart. It applies in training, and at 1 always.
 SPELLING_DROPOUT = "spelling_dropout"
+# The larger a batch, the more of its words are repeats. The BiLSTM has a state for each character.
+_BATCH_TOKENS = {"CharCNNEncoder": 24_000, "CharBiLSTMEncoder": 4096}
 
 
 @registry.architectures("spacy_partial_ner.CRFTagger.v1")
 def build_crf_tagger(tok2vec: Encoder) -> Model[list[Doc], Scores]:
     """A linear layer and CRF transitions on top of any tok2vec."""
-    head = wrap(CRFHead, _head_inputs, _head_outputs)
+    head = wrap("CRFHead", _head_inputs, _head_outputs)
     return Model(
         "crf_tagger",
         _tagger_forward,
@@ -53,7 +53,7 @@ def build_char_bilstm_encoder(
 ) -> Encoder:
     """The encoder of Huang et al. `width` counts both directions of the word BiLSTM."""
     return _encoder(
-        CharBiLSTMEncoder,
+        "CharBiLSTMEncoder",
         spelling_dropout,
         width=width,
         char_embed_width=char_embed_width,
@@ -76,7 +76,7 @@ def build_char_cnn_encoder(
 ) -> Encoder:
     """The student of Tang et al. `width` counts both directions of the word BiLSTM."""
     return _encoder(
-        CharCNNEncoder,
+        "CharCNNEncoder",
         spelling_dropout,
         width=width,
         char_embed_width=char_embed_width,
@@ -125,12 +125,12 @@ def divide_types(model: Model, sources: Sequence[int]) -> None:
         new.divide(old.module, sources)
 
 
-def _encoder(module_class: Any, spelling_dropout: float, **sizes: Any) -> Encoder:
+def _encoder(kind: str, spelling_dropout: float, **sizes: Any) -> Encoder:
     if not 0 <= spelling_dropout <= 1:
         raise ValueError(f"spelling_dropout is a share from 0 to 1, got {spelling_dropout}")
     if sizes["width"] < 2 or sizes["width"] % 2:
         raise ValueError(f"width counts two directions, so it must be even; got {sizes['width']}")
-    network = wrap(module_class, _encoder_inputs, _encoder_outputs)
+    network = wrap(kind, _encoder_inputs, _encoder_outputs)
     network.attrs.update({"dropout_rate": 0.0, subwords.TABLE: None, compact.TABLE: None})
     network.attrs[SPELLING_DROPOUT] = spelling_dropout
     return Model(
@@ -139,7 +139,7 @@ def _encoder(module_class: Any, spelling_dropout: float, **sizes: Any) -> Encode
         init=_init_encoder,
         layers=[network],
         dims={"nO": sizes["width"]},
-        attrs={"sizes": sizes, WORDS_ONLY: True, BATCH_TOKENS: module_class.batch_tokens},
+        attrs={"sizes": sizes, WORDS_ONLY: True, BATCH_TOKENS: _BATCH_TOKENS[kind]},
     )
 
 
@@ -153,24 +153,30 @@ def _encoder_forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[lis
     lengths = [len(doc) for doc in docs]
     if not any(lengths):
         return [model.ops.alloc2f(0, model.get_dim("nO")) for _ in docs], lambda _: []
-    flat, backprop = model.layers[0](docs, is_train)
+    (wrapper,) = model.layers
+    if not is_train and (shim := shim_of(wrapper)).is_on_cpu:
+        flat = shim.network(docs, _lexicon(wrapper, docs, is_train))
+        return _split(model.ops.asarray2f(flat), lengths), lambda _: []
+    flat, backprop = wrapper(docs, is_train)
     return _split(flat, lengths), lambda d_docs: backprop(_join(model, d_docs))
 
 
-def _encoder_inputs(model: Model, docs: list[Doc], is_train: bool) -> tuple[ArgsKwargs, Callable]:
-    shim = shim_of(model)
-    module = shim.module
-    if is_train:
-        for layer in module.modules():
-            if isinstance(layer, nn.Dropout | nn.Dropout1d):
-                layer.p = model.attrs["dropout_rate"]
-    hidden = model.attrs.get(SPELLING_DROPOUT, 0.0)
+def _lexicon(wrapper: Model, docs: list[Doc], is_train: bool) -> Lexicon:
+    hidden = wrapper.attrs.get(SPELLING_DROPOUT, 0.0)
     hidden = hidden if is_train or hidden == 1 else 0.0
-    words = extract_words(docs, shim.shape["vector_width"], model.attrs, shim.device, hidden)
+    width = shim_of(wrapper).shape.get("vector_width", 0)
+    return Lexicon(docs[0].vocab, wrapper.attrs, width, hidden)
+
+
+def _encoder_inputs(model: Model, docs: list[Doc], is_train: bool) -> tuple[ArgsKwargs, Callable]:
+    for layer in shim_of(model).module.modules():
+        if isinstance(layer, torch.nn.Dropout | torch.nn.Dropout1d):
+            layer.p = model.attrs["dropout_rate"]
+    words = _lexicon(model, docs, is_train).words(docs)
     return ArgsKwargs(args=(words,), kwargs={}), lambda _: []
 
 
-def _encoder_outputs(model: Model, pair: tuple[Any, Tensor], is_train: bool) -> tuple:
+def _encoder_outputs(model: Model, pair: tuple[Any, Any], is_train: bool) -> tuple:
     (flat,), backprop = _head_outputs(model, (None, (pair[1],)), is_train)
     return flat, lambda d_flat: backprop((d_flat,))
 
@@ -212,6 +218,8 @@ def _init_tagger(model: Model, X: list[Doc], Y: Scores) -> None:
 def _tagger_forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[Scores, Callable]:
     tok2vec, head = model.layers
     vectors, backprop_tok2vec = tok2vec(docs, is_train)
+    if not is_train and (shim := shim_of(head)).is_on_cpu:
+        return shim.network(to_numpy(_join(model, vectors))), lambda _: []
     scores, backprop_head = head(_join(model, vectors), is_train)
     lengths = [len(doc) for doc in docs]
     return scores, lambda d_scores: backprop_tok2vec(_split(backprop_head(d_scores), lengths))

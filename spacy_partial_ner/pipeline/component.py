@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -224,7 +224,8 @@ class CRFComponent(SavedComponent):
             return to_numpy(emissions), to_numpy(transitions)
 
     def on_own_device(self) -> AbstractContextManager:
-        return running_on(self.model.ops, shim_of(self.model.get_ref("head")).device)
+        head = shim_of(self.model.get_ref("head"))
+        return nullcontext() if head.is_on_cpu else running_on(self.model.ops, head.device)
 
     def _check_known(self, setting: str, labels: Iterable[str]) -> None:
         if unknown := sorted(set(labels) - self.known_types):

@@ -18,7 +18,7 @@ from ..ml.shim import shim_of
 from ..pickles import reduced
 from .tokenizer_watch import TokenizerWatch
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # What a component that format 1 saved or pickled means by the settings that it lacks.
 FORMAT_1_SETTINGS: dict[str, Any] = {
     "context": False,
@@ -39,8 +39,8 @@ class SavedComponent(TrainablePipe):
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
         parts = srsly.msgpack_loads(super().to_bytes(exclude=exclude))
         if "cfg" in parts and "model" in parts:
-            checksums = {"model": checksum(parts["model"])}
-            parts["cfg"] = srsly.json_dumps({**self.cfg, "checksums": checksums})
+            marks = {"checksums": {"model": checksum(parts["model"])}}
+            parts["cfg"] = srsly.json_dumps(migrated(self.cfg, self.name) | marks)
         return srsly.msgpack_dumps(parts)
 
     def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> Self:
@@ -61,7 +61,8 @@ class SavedComponent(TrainablePipe):
                 "vectors": describe(self.vocab.vectors),
             }
             marks = {"checksums": checksums, "probe": self._watch and self._watch.probe()}
-            srsly.write_json(path / "cfg", self.cfg | marks)
+            # A pickle keeps the cfg of its own format, but the weights are written in today's.
+            srsly.write_json(path / "cfg", migrated(self.cfg, self.name) | marks)
 
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
         path, exclude = Path(path), list(exclude)
@@ -72,6 +73,8 @@ class SavedComponent(TrainablePipe):
             verify(checksum(content), checksums.get("model"), path / "model")
             try:
                 self.model.from_bytes(content)
+            except ImportError:
+                raise
             except Exception as error:
                 cause = f"this file is damaged, or is not of the configured model: {error}"
                 raise InputError(path / "model", cause) from error

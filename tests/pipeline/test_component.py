@@ -77,11 +77,11 @@ def test_default_sizes_are_the_papers():
 
 
 def test_characters_are_read_at_the_spaces(nlp):
-    from spacy_partial_ner.ml.features import extract_words
+    from spacy_partial_ner.ml.features import Lexicon
 
     encoder = nlp.get_pipe("unified_ner").model.get_ref("tok2vec").layers[0].shims[0].module
     docs = [nlp.make_doc("a longer one first"), nlp.make_doc("to be")]
-    found = encoder._spell(extract_words(docs, 0, {}, torch.device("cpu")))[-2:]
+    found = encoder._spell(Lexicon(nlp.vocab, {}, 0).words(docs))[-2:]
     text = encoder.char_table(torch.tensor(list(b" to be ")))
     forward, backward = encoder.char_lstm.directions
     expected = torch.cat(
@@ -212,9 +212,7 @@ def test_alone_and_in_a_batch_agree_and_no_entity_has_a_white_edge():
     for text, doc in zip(texts, together):
         alone = nlp(text)
         assert entities(alone) == entities(doc)
-        assert [e._.confidence for e in alone.ents] == pytest.approx(
-            [e._.confidence for e in doc.ents], abs=1e-5
-        )
+        assert [e._.confidence for e in alone.ents] == [e._.confidence for e in doc.ents]
         assert all(entity.text == entity.text.strip() for entity in doc.ents)
     fit(nlp, [Example(nlp.make_doc(""), nlp.make_doc("")), *partial_examples(nlp)], 1)
 

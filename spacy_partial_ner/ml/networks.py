@@ -1,0 +1,131 @@
+"""The networks of `layers`, as they predict on a CPU: in numpy and numba, from the same weights.
+
+What a sequence gives does not depend on the other sequences, nor on earlier calls.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from spacy.tokens import Doc
+
+from ..crf.jit import compiled
+from . import features, gates
+from .features import Lexicon
+from .products import Linear, as_panels, room_for_product
+from .word_table import WordTable
+
+Array = np.ndarray
+Weights = dict[str, Array]
+# So many sequences step together, and share each pass over the recurrent weights.
+_SEQUENCES_AT_ONCE = 16
+
+
+def _linear(weights: Weights, name: str) -> Linear:
+    return Linear(weights[f"{name}.weight"], weights[f"{name}.bias"])
+
+
+def _embed(weights: Weights, spellings: list[str]) -> Array:
+    table = weights["embedding.table.weight"]
+    first, second = features.hashes(spellings).T % len(table)
+    return table[first] + table[second]
+
+
+@compiled()
+def _keep_highest(values: Array, owners: Array, highest: Array) -> None:
+    """`np.maximum.at(highest, owners, values)`, which is many times slower."""
+    for row in range(len(values)):
+        owner = np.uint64(owners[row])
+        for k in range(np.uint64(values.shape[1])):
+            old, new = highest[owner, k], values[row, k]
+            highest[owner, k] = new if new > old else old
+
+
+class BiLSTM:
+    def __init__(self, weights: Weights, name: str):
+        def both(part: str) -> list[Array]:
+            return [weights[f"{name}.directions.{side}.{part}_l0"] for side in range(2)]
+
+        # These give an input's term in the gates of both directions, side by side.
+        self.inward = np.concatenate(both("weight_ih"))
+        self.bias = np.concatenate(both("bias_ih")) + np.concatenate(both("bias_hh"))
+        self.recurrent = list(map(as_panels, both("weight_hh")))
+        self.width = len(self.bias) // 8
+
+    def __call__(self, terms: Array, items: Array, lengths: Array) -> Array:
+        """The states [positions, 2, width]. `items` names each position's row of `terms`."""
+        order = (-lengths).argsort()
+        ends, lengths = lengths.cumsum()[order], lengths[order]
+        outputs = np.empty((len(items), 2, self.width), np.float32)
+        opened = room_for_product(_SEQUENCES_AT_ONCE, self.recurrent[0])
+        cells, states = np.empty((2, _SEQUENCES_AT_ONCE, self.width), np.float32)
+        terms, scratch = terms.reshape(len(terms), 2, -1), (opened, cells, states)
+        for side, firsts in enumerate((ends - lengths, ends - 1)):
+            gates.run(terms, items, firsts, lengths, side, self.recurrent[side], *scratch, outputs)
+        return outputs
+
+
+class CharCNNEncoder:
+    """All that comes before the word LSTM's recurrence depends on the word alone."""
+
+    def __init__(self, weights: Weights):
+        self.weights, self.lstm = weights, BiLSTM(weights, "word_lstm")
+        self.filters = _linear(weights, "filters")
+        self.layers = [_linear(weights, "projection")] if "projection.weight" in weights else []
+        self.layers.append(Linear(self.lstm.inward, self.lstm.bias))
+        self.table = WordTable(len(self.lstm.bias))
+
+    def __call__(self, docs: Sequence[Doc], lexicon: Lexicon) -> Array:
+        lengths, keys, tokens = features.distinct_words(docs)
+        terms = self.table.look_up(keys, lexicon, self._terms)
+        return self.lstm(terms, tokens, lengths).reshape(len(tokens), -1)
+
+    def _terms(self, spellings: list[str], vectors: Array) -> Array:
+        values = np.hstack([_embed(self.weights, spellings), vectors, self._convolve(spellings)])
+        for layer in self.layers:
+            values = layer(values)
+        return values
+
+    def _convolve(self, spellings: list[str]) -> Array:
+        table = self.weights["char_table.weight"]
+        n_filters, window_width = self.weights["filters.weight"].shape
+        characters = features.characters(spellings)
+        word, windows = features.character_windows(characters, window_width // table.shape[1])
+        responses = self.filters(table.take(windows, 0).reshape(len(word), window_width))
+        pooled = np.zeros((len(spellings), n_filters), np.float32)
+        _keep_highest(responses, np.ascontiguousarray(word), pooled)
+        return pooled
+
+
+class CharBiLSTMEncoder:
+    """A token's term in the gates has a part from its word, and one from the characters' LSTM."""
+
+    def __init__(self, weights: Weights):
+        self.weights = weights
+        self.lstm, self.char_lstm = BiLSTM(weights, "word_lstm"), BiLSTM(weights, "char_lstm")
+        of_characters = Linear(self.char_lstm.inward, self.char_lstm.bias)
+        self.char_terms = of_characters(weights["char_table.weight"])
+        of_word, of_spelling = np.hsplit(self.lstm.inward, [-2 * self.char_lstm.width])
+        self.of_word, self.of_spelling = Linear(of_word, self.lstm.bias), Linear(of_spelling)
+        self.table = WordTable(len(self.lstm.bias))
+
+    def __call__(self, docs: Sequence[Doc], lexicon: Lexicon) -> Array:
+        lengths, keys, tokens = features.distinct_words(docs)
+        characters = features.characters(lexicon.spelt(lexicon.texts(keys)))
+        text, counts, spaces = features.spelt_out(characters[tokens], lengths)
+        spelling = self.char_lstm(self.char_terms, text, counts)[spaces, [0, 1]]
+        terms = self.of_spelling(spelling.reshape(len(tokens), -1))
+        terms += self.table.look_up(keys, lexicon, self._word_terms).take(tokens, 0)
+        return self.lstm(terms, np.arange(len(tokens)), lengths).reshape(len(tokens), -1)
+
+    def _word_terms(self, spellings: list[str], vectors: Array) -> Array:
+        return self.of_word(np.hstack([_embed(self.weights, spellings), vectors]))
+
+
+class CRFHead:
+    def __init__(self, weights: Weights):
+        self.weights, self.output = weights, _linear(weights, "output")
+
+    def __call__(self, inputs: Array) -> tuple[Array, Array]:
+        """The emissions and the transitions."""
+        inputs = inputs.reshape(-1, self.weights["output.weight"].shape[1])
+        return self.output(inputs), self.weights["transitions"].copy()
