@@ -13,6 +13,7 @@ from .reports import review_reports, tables
 from .reports.inspection import inspection_tables
 from .reports.notebook import showing
 from .reviewing import corrections, label_review, suggestions
+from .serving.server import serve
 from .sources.protocol import Opinion, teacher_kinds
 from .sources.teacher import Teacher
 from .spans import Mention
@@ -61,6 +62,7 @@ __all__ = [
     "inspect",
     "merge",
     "review",
+    "serve",
     "suggest",
     "tag",
     "tag_with_ray",
