@@ -1,12 +1,10 @@
 """Read name lists and patterns."""
 
-import csv
 import json
 import re
-import unicodedata
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -16,52 +14,85 @@ from spacy.vocab import Vocab
 
 from ..files import InputError, lines
 from ..pipeline.name_index import Concept
-from .formats.delimiters import Row, Table, best_table, trimmed
+from . import name_files
+from .formats.opening import suffix_of, unzipped
+from .name_tables import as_type, check_types_differ
 from .options import ReadOptions
 
-_TYPE_HEADER = re.compile(r"(entity[ _-]?)?(type|label|tag|class|category)s?", re.I)
-_NAME_HEADER = re.compile(r"(entity[ _-]?)?(name|term|text|pattern|mention|string)s?|entity", re.I)
 _NEEDS_A_MODEL = {"POS", "TAG", "LEMMA", "MORPH", "DEP", "ENT_TYPE", "ENT_IOB", "ENT_ID", "_"}
-_SAMPLE_ROWS = 1000
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+# Under any ending, a file is known by how it begins. `[3H]thymidine` is a name.
+_OBO_START = re.compile(r"format-version:|\[Term\]\s*\n")
+_JSON_START = re.compile(r'(```\w*\s*)?(\[\s*["\[{]|\{\s*")')
+# Each line of these would pass for a name.
+_UNREAD = (".xml", ".owl", ".rdf", ".ttl", ".nt", ".html", ".yaml", ".yml", ".parquet", ".zip")
+_UNREAD_START = re.compile(r"<\?xml|<!DOCTYPE|<rdf|@prefix|\*NEWRECORD")
 
 
 def read_concepts(path: Path, label: str | None, read: ReadOptions) -> list[Concept]:
-    """The entries of a name list. `label` is their type, if it is given."""
-    (_, header), *rows = list(_rows(path, read.encoding)) or [(0, [])]
-    if not {"id", "name"} <= set(header):
-        by_type = read_names(path, label, read.encoding)
-        return [Concept(own, (), (name,)) for own, names in by_type.items() for name in names]
-    concepts = []
-    for _, cells in rows:
-        row = defaultdict(str, zip(header, cells))
-        ids = filter(None, [row["id"], *row["other_ids"].split("|")])
-        names = filter(None, [row["name"], *row["synonyms"].split("|")])
-        concepts.append(Concept(label or row["type"], tuple(ids), tuple(names)))
-    return concepts
+    """The entries of a name list: a name on each line, a table, a workbook, JSON or OBO.
 
+    Args:
+        path: The list, which may be gzipped.
+        label: The type of all its entries. With None, each has the type that the list gives it.
+        read: Its encoding, and any columns that are not to be found by their headers.
 
-def read_names(path: Path, label: str | None, encoding: str) -> dict[str, list[str]]:
-    """Names by type, from a name a line or a table of types and names. "" holds those with none.
+    Returns:
+        The entries. Rows that have one type and one id are one entry.
 
-    `label` is the type of a list's names, and of a table's rows that have none.
+    Raises:
+        InputError: The list is empty or unclear, or is of a kind that is not read.
     """
-    rows = list(_rows(path, encoding))
-    header = next((i for i, (_, cells) in enumerate(rows[:10]) if _headed(cells, rows)), None)
-    if header is None:
-        kind, name = _columns(path, rows)
-    else:
-        kind, name = (_find(pattern, rows[header][1]) for pattern in (_TYPE_HEADER, _NAME_HEADER))
-        rows = rows[header + 1 :]
-    found = defaultdict(list)
-    for number, cells in rows:
-        own, text = ("" if i is None or i >= len(cells) else cells[i] for i in (kind, name))
-        if not text or header is None and kind is not None and len(cells) != 2:
-            cause = "the row needs a type and a name, and a name with a comma needs quotation marks"
-            raise InputError(f"{path}:{number}", cause)
-        found[own or label or ""].append(text)
-    if not found:
+    return list(concepts_in(path, label, read))
+
+
+def concepts_in(path: Path, label: str | None, read: ReadOptions) -> Iterator[Concept]:
+    """As `read_concepts`, but entries with no id are given as they are read, and are not held."""
+    first: dict[str, dict[str, Concept]] = {}
+    later: dict[tuple[str, str], list[Concept]] = {}
+    for concept in _entries(path, label and as_type(label), read):
+        own = first.setdefault(concept.label, {})
+        if not concept.ids:
+            yield concept
+        elif own.setdefault(concept.ids[0], concept) is not concept:
+            later.setdefault((concept.label, concept.ids[0]), []).append(concept)
+    if not first:
         raise InputError(path, "no names were found")
-    return {unicodedata.normalize("NFC", label): names for label, names in found.items()}
+    check_types_differ(path, first, read)
+    for (kind, key), others in later.items():
+        _, ids, names = zip(first[kind][key], *others)
+        first[kind][key] = Concept(kind, _joined(ids), _joined(names))
+    for own in first.values():
+        yield from own.values()
+
+
+def _joined(groups: tuple[tuple[str, ...], ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(chain(*groups)))
+
+
+def _entries(path: Path, label: str | None, read: ReadOptions) -> Iterator[Concept]:
+    suffix = suffix_of(path)
+    if suffix in _WORKBOOKS:
+        return name_files.from_workbook(path, label, read)
+    rest = lines(unzipped(path), read.encoding)
+    opening = [] if suffix in _UNREAD else list(islice(rest, 10))
+    start, numbered = "".join(line for _, line in opening).lstrip(), chain(opening, rest)
+    if suffix in _UNREAD or _UNREAD_START.match(start):
+        cause = "a name list is a name on each line, a table, a workbook, JSON or OBO"
+        raise InputError(path, f"this kind of file is not read: {cause}")
+    if suffix == ".obo" or _OBO_START.match(start):
+        return name_files.from_obo(path, numbered, label)
+    if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(start):
+        return name_files.from_json(path, _json_values(path, numbered), label, read)
+    return name_files.from_text(path, numbered, label, read)
+
+
+def _json_values(path: Path, numbered: Iterator[tuple[int, str]]) -> Any:
+    """One JSON value, or the list of those in JSON Lines."""
+    filled = [(number, line) for number, line in numbered if line.strip()]
+    if len(filled) > 1 and re.fullmatch(r'\{.*\}|\[.*\]|".*"', filled[0][1].strip()):
+        return [_parsed(line, f"{path}:{number}") for number, line in filled]
+    return _parsed("".join(line for _, line in filled), str(path))
 
 
 def read_patterns(path: Path, encoding: str) -> list[dict[str, Any]]:
@@ -75,63 +106,6 @@ def read_patterns(path: Path, encoding: str) -> list[dict[str, Any]]:
     if not patterns:
         raise InputError(path, "no patterns were found")
     return patterns
-
-
-def _rows(path: Path, encoding: str) -> Iterator[Row]:
-    numbered = [(number, line) for number, line in lines(path, encoding) if line.strip()]
-    sample = [line for _, line in numbered[:_SAMPLE_ROWS]]
-
-    def is_table(table: Table) -> bool:
-        """Names hold commas too, as in `1,2-DMH` or `Smith, John`. So outside a .csv, a comma parts
-        cells only under a header, or if what stands on one side of it repeats, as types do."""
-        parted = [cells for cells in table.rows if len(cells) > 1]
-        if table.delimiter == "\t":
-            return bool(parted)
-        if len(parted) <= 0.8 * len(sample):
-            return False
-        kinds = min(len({cells[side] for cells in parted}) for side in (0, -1))
-        return path.suffix.lower() == ".csv" or kinds <= len(parted) / 2 or _headed(parted[0], [])
-
-    table = best_table(lambda mark: [_cells(line, mark) for line in sample], is_table)
-    delimiter = table.delimiter if is_table(table) else "\t"
-    for number, line in numbered:
-        if cells := trimmed(_cells(line, delimiter)):
-            yield number, cells
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    is_quoted = '"' in line and (delimiter != "\t" or line.count('"') % 2 == 0)
-    if is_quoted:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    else:
-        cells = line.split(delimiter)
-    return [" ".join(cell.split()) for cell in cells]
-
-
-def _headed(cells: list[str], rows: list[Row]) -> bool:
-    if len(cells) == 1:
-        is_alone = all(len(others) == 1 for _, others in rows[:_SAMPLE_ROWS])
-        return is_alone and cells is rows[0][1] and bool(_NAME_HEADER.fullmatch(cells[0]))
-    return _find(_NAME_HEADER, cells) is not None and (
-        len(cells) > 2 or _find(_TYPE_HEADER, cells) is not None
-    )
-
-
-def _find(pattern: re.Pattern, cells: list[str]) -> int | None:
-    return next((i for i, cell in enumerate(cells) if pattern.fullmatch(cell.strip())), None)
-
-
-def _columns(path: Path, rows: list[Row]) -> tuple[int | None, int | None]:
-    """The columns of types and of names. The types come first, unless the second repeats more."""
-    wide = [cells for _, cells in rows if len(cells) > 1]
-    if not wide:
-        return None, 0
-    if len(wide[0]) > 2:
-        raise InputError(
-            path, "this table has over two columns: head two of them `type` and `name`"
-        )
-    first, second = (len({cells[side] for cells in wide}) for side in (0, 1))
-    return (1, 0) if second < first else (0, 1)
 
 
 def _parsed(text: str, where: str) -> Any:
@@ -165,4 +139,5 @@ def _checked(item: Any, where: str) -> dict[str, Any]:
             Matcher(_scratch_vocab(), validate=False).add(label, [pattern])
         except (re.error, ValueError) as error:
             raise InputError(where, f"bad token pattern: {error}") from None
-    return {"label": unicodedata.normalize("NFC", label.strip()), kinds[0]: pattern}
+    checked = {"label": as_type(label), kinds[0]: pattern}
+    return checked if fields.get("id") in (None, "") else checked | {"id": str(fields["id"])}

@@ -145,14 +145,15 @@ class RuleMatcher:
         if self.on_all_tokens.patterns:
             for start, end, number in self.on_all_tokens(doc):
                 yield doc[start:end].start_char, doc[start:end].end_char, number
-        tokens = [token for token in doc if not token.is_space]
-        spaces = [bool(token.whitespace_) for token in tokens]
-        words = Doc(doc.vocab, [token.text for token in tokens], spaces)
-        for word, token in zip(words, tokens):
-            word.norm_ = token.norm_
-        for start, end, number in self.on_words(words):
-            last = tokens[end - 1]
-            yield tokens[start].idx, last.idx + len(last), number
+        if self.on_words.patterns:
+            tokens = [token for token in doc if not token.is_space]
+            spaces = [bool(token.whitespace_) for token in tokens]
+            words = Doc(doc.vocab, [token.text for token in tokens], spaces)
+            for word, token in zip(words, tokens):
+                word.norm_ = token.norm_
+            for start, end, number in self.on_words(words):
+                last = tokens[end - 1]
+                yield tokens[start].idx, last.idx + len(last), number
 
 
 def _by_type_and_name(concepts: Iterable[Concept]) -> dict[str, dict[str, Concept]]:

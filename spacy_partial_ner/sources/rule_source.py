@@ -7,7 +7,7 @@ from spacy.language import Language
 
 from ..data.corpus import blank
 from ..data.formats.records import Record
-from ..data.names import Concept, read_concepts, read_patterns
+from ..data.names import Concept, concepts_in, read_patterns
 from ..data.options import name_list
 from ..files import PathLike
 from ..pipeline.rules import UNTYPED, RuleNER
@@ -55,7 +55,7 @@ class RuleSource:
     ) -> "RuleSource":
         """Add name lists, each with its type if it has one, and files of patterns."""
         for label, path in lists:
-            self.rules.add_concepts(read_concepts(Path(path), label, settings.read))
+            self.rules.add_concepts(concepts_in(Path(path), label, settings.read))
         for path in patterns:
             self.rules.add({}, read_patterns(Path(path), settings.read.encoding))
         if not self.types:

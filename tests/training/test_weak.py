@@ -11,13 +11,11 @@ from spacy.tokens import Span
 
 from spacy_partial_ner import api, declare
 from spacy_partial_ner.annotation import register_confidence
-from spacy_partial_ner.data.names import read_names, read_patterns
+from spacy_partial_ner.data.names import read_patterns
 from spacy_partial_ner.pipeline.scoring import score_entities
 from spacy_partial_ner.pipeline.tokenizer import training_tokenizer, word_pattern
 from spacy_partial_ner.sources.protocol import Settings
 from spacy_partial_ner.sources.rule_source import RuleSource
-
-TABLE = {"Chemical": ["zinc", "1,2-DMH"], "Disease": ["bone loss"]}
 
 
 def ruled(names=None, patterns=(), lang="en"):
@@ -25,53 +23,6 @@ def ruled(names=None, patterns=(), lang="en"):
     nlp.tokenizer = training_tokenizer(nlp)
     nlp.add_pipe("rule_ner").add(names or {}, patterns)
     return nlp
-
-
-@pytest.mark.parametrize(
-    "name, content",
-    [
-        ("a.txt", "Chemical\tzinc\nChemical\t1,2-DMH\nDisease\tbone loss"),
-        (
-            "a.tsv",
-            "\ufeffzinc\tChemical\t\r\n\r\n1,2-DMH \tChemical\r\n\t\r\nbone  loss\tDisease\r\n",
-        ),
-        ("a.csv", 'Type,Name\nChemical,zinc\nChemical,"1,2-DMH"\n,\nDisease,bone loss\n'),
-        (
-            "a.csv",
-            "My names;;\nid;term;label\n1;zinc;Chemical\n2;1,2-DMH;Chemical\n3;bone loss;Disease\n",
-        ),
-        (
-            "a.txt",
-            '"name","type"\n"zinc","Chemical"\n"1,2-DMH","Chemical"\n"bone loss","Disease"\n',
-        ),
-    ],
-)
-def test_a_table_is_read_as_a_spreadsheet_saves_it(name, content, tmp_path):
-    (tmp_path / name).write_bytes(content.encode())
-    assert read_names(tmp_path / name, None, "utf-8") == TABLE
-
-
-@pytest.mark.parametrize(
-    "name, content",
-    [("a.txt", "Smith, John\n\nRoe, Ann\n"), ("a.csv", 'Name\n"Smith, John"\n"Roe, Ann"\n')],
-)
-def test_a_list_keeps_its_commas(name, content, tmp_path):
-    (tmp_path / name).write_text(content)
-    assert read_names(tmp_path / name, "PER", "utf-8") == {"PER": ["Smith, John", "Roe, Ann"]}
-
-
-@pytest.mark.parametrize(
-    "content, cause",
-    [
-        ("Chemical,zinc\nChemical,1,2-DMH\n", "a.csv:2: .*quotation marks"),
-        ("Chemical\tzinc\nChemical\tiron\ngout\n", "a.csv:3: .*needs a type and a name"),
-        ("\n", "no names"),
-    ],
-)
-def test_an_unclear_table_is_refused_by_line(content, cause, tmp_path):
-    (tmp_path / "a.csv").write_text(content)
-    with pytest.raises(api.InputError, match=cause):
-        read_names(tmp_path / "a.csv", None, "utf-8")
 
 
 @pytest.mark.parametrize(
