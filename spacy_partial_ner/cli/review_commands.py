@@ -9,7 +9,7 @@ from ..data.options import ReadOptions
 from ..reports.review_reports import correction_table, review_tables, suggestion_table
 from ..training.options import TrainOptions
 from .decoding_options import decoding_options
-from .options import HtmlFile, Model, grouped, names, report
+from .options import HtmlFile, Source, grouped, names, pairs, report
 from .read_options import read_options, text_options
 from .train_commands import TAKES_OVERRIDES, CorporaAndOverrides, take_overrides, train_options
 
@@ -17,16 +17,15 @@ if TYPE_CHECKING:
     from ..pipeline.pipelines import Decoding
 
 app = Typer()
-Tasks = Annotated[
-    Path, Option("--output", "-o", help="A .jsonl file for Prodigy, or .json for Label Studio.")
-]
 
 
 @app.command(context_settings=TAKES_OVERRIDES)
 @grouped(read=read_options, options=train_options)
 def review(
     corpora: CorporaAndOverrides,
-    output: Tasks,
+    output: Annotated[
+        Path, Option("--output", "-o", help="A .jsonl file for Prodigy, or .json for Label Studio.")
+    ],
     read: ReadOptions,
     options: TrainOptions,
     model: Annotated[
@@ -85,32 +84,71 @@ def correct(
 @app.command()
 @grouped(read=text_options, decoding=decoding_options)
 def suggest(
-    model: Model,
+    model: Source,
     source: Annotated[Path, Argument(metavar="INPUT", help="The pool of text, in any format.")],
-    output: Tasks,
+    output: Annotated[
+        Path,
+        Option(
+            "--output",
+            "-o",
+            help="Sentences: .jsonl for Prodigy, or .json for Label Studio. Names: .csv or .tsv.",
+        ),
+    ],
     read: ReadOptions,
     decoding: "Decoding",
-    tokens: Annotated[int, Option(min=1, help="The budget.")] = 5000,
+    teacher: Annotated[
+        list[str] | None, Option(metavar="SOURCE", help="A further source; repeatable.")
+    ] = None,
+    vectors: Annotated[
+        str | None, Option(help="A pipeline that has word vectors, to find new names by.")
+    ] = None,
+    limit: Annotated[
+        int | None, Option(min=1, help="How many sentences, or names [default: 200 names].")
+    ] = None,
+    tokens: Annotated[
+        int | None, Option(min=1, help="The budget in tokens, in place of --limit [default: 5000].")
+    ] = None,
     types: Annotated[
         str | None, Option(metavar="A,B", help="Choose for these types, and label only them.")
+    ] = None,
+    rename: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[SOURCE:]OLD=NEW", help="Rename a type, in all sources or one; repeatable."
+        ),
     ] = None,
     exclude: Annotated[
         list[Path] | None,
         Option(metavar="CORPUS", help="Leave out the sentences that this has; repeatable."),
     ] = None,
+    lang: Annotated[
+        str | None, Option(help="The language, for its tokenizer [default: the vectors', or en].")
+    ] = None,
 ) -> None:
-    """Choose the sentences most worth labelling, and pre-label them."""
-    from ..reviewing import suggestions
+    """Choose the sentences most worth labelling, or propose new names for a list.
 
+    Sentences come pre-labelled. With several sources, half are those on which they disagree.
+    For names, give names:FILE or patterns:FILE, and --vectors.
+    """
+    from ..reviewing import suggestions
+    from ..sources.teacher import as_teachers
+    from ..teaching.teacher_settings import share_out
+
+    typed, renaming = [model, *(teacher or ())], ReadOptions(rename=pairs("--rename", rename))
+    first, *others = share_out(as_teachers("--teacher", typed), typed, renaming)[0]
     found = suggestions.suggest(
-        model,
+        first,
         source,
         output,
+        teachers=others,
+        vectors=vectors,
+        limit=limit,
         tokens=tokens,
         types=None if types is None else names(types),
         exclude=exclude or (),
         read=read,
         decoding=decoding,
+        lang=lang,
     )
     report([suggestion_table(found)])
     print(f"Wrote {output}.")

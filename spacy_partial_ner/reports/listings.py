@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -16,13 +16,18 @@ _COLUMNS = "corpus document kind gold gold_type predicted predicted_type confide
 
 def write_errors(errors: list[dict[str, Any]], path: Path) -> None:
     """As a table if the name says so, and otherwise as JSON."""
-    if separator := _SEPARATORS.get(path.suffix.lower()):
-        with _writing(path, "utf-8-sig") as file:
-            writer = csv.DictWriter(file, _COLUMNS.split(), delimiter=separator)
-            writer.writeheader()
-            writer.writerows(map(_row, errors))
+    if path.suffix.lower() in _SEPARATORS:
+        write_table(map(_row, errors), _COLUMNS.split(), path)
     else:
         write_items(errors, path)
+
+
+def write_table(rows: Iterable[dict[str, Any]], columns: Sequence[str], path: Path) -> None:
+    """A .csv or .tsv file for a spreadsheet, which takes no cell of it for a formula."""
+    with _writing(path, "utf-8-sig") as file:
+        writer = csv.DictWriter(file, columns, delimiter=_SEPARATORS[path.suffix.lower()])
+        writer.writeheader()
+        writer.writerows({column: as_cell(value) for column, value in row.items()} for row in rows)
 
 
 def write_items(items: Iterable[dict[str, Any]], path: Path) -> None:
@@ -43,9 +48,9 @@ def _writing(path: Path, encoding: str) -> Iterator[TextIO]:
         yield file
 
 
-def _row(error: dict[str, Any]) -> dict[str, str]:
+def _row(error: dict[str, Any]) -> dict[str, Any]:
     row = dict(error)
     for side in ("gold", "predicted"):
         mention = error[side] or {}
         row |= {side: mention.get("text"), f"{side}_type": mention.get("label")}
-    return {column: as_cell(value) for column, value in row.items()}
+    return row

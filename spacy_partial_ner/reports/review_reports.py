@@ -1,5 +1,6 @@
 """The tables of `review`, `correct` and `suggest`."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -46,13 +47,34 @@ def inconsistency_table(names: list[dict[str, Any]], limit: int) -> Table:
 
 
 def suggestion_table(result: dict[str, Any]) -> Table:
-    chosen, pool = result["sentences"], result["pool"]
+    return _new_names_table(result) if "names" in result else _sentences_table(result)
+
+
+def _new_names_table(result: dict[str, Any]) -> Table:
+    names, pool = result["names"], result["pool"]
     note = (
-        f"Chose {len(chosen):,} sentences ({result['tokens']:,} tokens) of {pool['sentences']:,} "
-        f"({pool['tokens']:,} tokens); {pool['labelled']:,} were left out as labelled already."
+        f"Found {len(names):,} names in {pool['texts']:,} texts, where the list has "
+        f"{pool['matches']:,} matches. Some are wrong: delete their rows before you train on them."
     )
-    rows = [[f"{each['score']:.3f}", short(each["text"], 80)] for each in chosen[:ROWS]]
-    return Table("The most useful sentences", ["Errors a token", "Sentence"], rows, [note])
+    rows = [
+        [short(each["name"]), each["type"], f"{each['count']:,}", short(each["sentence"], 60)]
+        for each in names[:ROWS]
+    ]
+    return Table("The likeliest new names", ["Name", "Type", "Count", "Sentence"], rows, [note])
+
+
+def _sentences_table(result: dict[str, Any]) -> Table:
+    chosen, pool = result["sentences"], result["pool"]
+    drawn = sum(each["chosen"] == "random" for each in chosen)
+    types = Counter(span["label"] for each in chosen for span in each["spans"])
+    notes = [
+        f"Chose {len(chosen):,} sentences ({result['tokens']:,} tokens) of {pool['sentences']:,} "
+        f"({pool['tokens']:,} tokens), {drawn:,} of them at random; {pool['labelled']:,} were left "
+        "out as labelled already.",
+        f"Mentions in them, as pre-labelled: {listed_counts(dict(types.most_common())) or 'none'}.",
+    ]
+    rows = [[f"{s['score']:.3f}", s["chosen"], short(s["text"], 80)] for s in chosen[:ROWS]]
+    return Table("The first sentences to label", ["Score", "Chosen", "Sentence"], rows, notes)
 
 
 def correction_table(result: dict[str, Any]) -> Table:

@@ -1,7 +1,8 @@
-"""Choose, from a stream of sentences, those that would teach a model most within a budget."""
+"""Choose, from a stream of sentences, those that are most worth labelling within a budget."""
 
 import heapq
 import math
+import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -11,69 +12,130 @@ from ..data.formats.records import Record
 
 # Sentences are near-duplicates if they have this share of their words in common (Jaccard).
 SIMILARITY = 0.7
-# A shortlist of this many budgets is kept, and is chosen anew when it has grown to twice that.
-_SHORTLIST = 3
-_MIN_SHORTLIST_TOKENS = 5_000
+# This many budgets of doubtful sentences are kept from the stream, and as many of random ones.
+_SHORTLIST, _LEAST_SHORTLIST = 3, 5_000
+# A random sample starts with this many sentences of each type, so that a rare type is in it too.
+_OF_EACH_TYPE = 5
 
 
 class Candidate(NamedTuple):
     record: Record
-    tokens: int
-    # The errors that the model expects to make on each name.
+    # What it takes of the budget.
+    cost: int
+    # The errors that are expected on each name.
     doubts: dict[str, float]
+    # If given, its worth falls with each chosen sentence that has the same frame.
+    frame: frozenset[str] | None = None
+    # Its place in a random order.
+    lot: float = 0.0
 
 
-Choice = tuple[Candidate, float]
+class Choice(NamedTuple):
+    candidate: Candidate
+    # The expected errors on names that no earlier choice has, divided by the cost.
+    worth: float
+    is_random: bool
 
 
-def choose(candidates: Iterable[Candidate], budget: int) -> list[Choice]:
-    """The best sentences that fit in `budget` tokens, best first, each with its errors a token.
+def choose(candidates: Iterable[Candidate], budget: int, random_share: float = 0.0) -> list[Choice]:
+    """The sentences that fit in `budget`: a random share, and then the most doubtful, best first.
 
-    Memory grows with the budget, and not with the number of candidates.
+    What is left when no doubts remain is random too. Memory grows with the budget, and not with
+    the number of candidates.
     """
-    limit = max(_SHORTLIST * budget, _MIN_SHORTLIST_TOKENS)
+    limit, lots = max(_SHORTLIST * budget, _LEAST_SHORTLIST), random.Random(0)
     shortlist, size = [], 0
     for candidate in candidates:
-        if candidate.tokens <= budget:
-            shortlist.append(candidate)
-            size += candidate.tokens
-        if size > 2 * limit:
-            shortlist = [kept for kept, _ in _greedy(shortlist, limit)]
-            size = sum(kept.tokens for kept in shortlist)
-    return _greedy(shortlist, budget)
+        if candidate.cost <= budget:
+            shortlist.append(candidate._replace(lot=lots.random()))
+            size += candidate.cost
+        if size > 3 * limit:
+            shortlist = _pruned(shortlist, limit)
+            size = sum(kept.cost for kept in shortlist)
+    selection = _Selection(shortlist)
+    left = budget - selection.take_random(round(random_share * budget))
+    left -= selection.take_doubtful(left)
+    selection.take_random(left)
+    return selection.chosen
 
 
-def _greedy(candidates: list[Candidate], budget: int) -> list[Choice]:
-    """Take the sentence with the most expected errors a token, counting no name twice."""
-    covered, chosen = set[str](), []
-    words = [words_of(candidate.record.text) for candidate in candidates]
-    taken = _Neighbours(Counter(word for each in words for word in each))
+def _pruned(candidates: list[Candidate], limit: int) -> list[Candidate]:
+    doubtful, drawn = _Selection(candidates), _Selection(candidates)
+    doubtful.take_doubtful(limit)
+    drawn.take_random(limit)
+    kept = {choice.candidate.lot for choice in doubtful.chosen + drawn.chosen}
+    return [candidate for candidate in candidates if candidate.lot in kept]
 
-    def worth(candidate: Candidate) -> float:
-        new = (errors for name, errors in candidate.doubts.items() if name not in covered)
-        return sum(new) / candidate.tokens
 
-    # A sentence's worth only falls, so it is worked out again only when it comes to the top.
-    heap = [(-worth(candidate), index) for index, candidate in enumerate(candidates)]
-    heapq.heapify(heap)
-    while heap and budget:
-        stale, index = heapq.heappop(heap)
-        candidate = candidates[index]
-        if candidate.tokens > budget:
-            continue
-        if (now := worth(candidate)) < -stale:
-            heapq.heappush(heap, (-now, index))
-        elif taken.add_if_new(words[index]):
-            chosen.append((candidate, now))
-            covered.update(candidate.doubts)
-            budget -= candidate.tokens
-    return chosen
+class _Selection:
+    """No name counts twice, and no two chosen sentences are nearly the same."""
+
+    def __init__(self, candidates: list[Candidate]):
+        self.candidates = candidates
+        self.chosen: list[Choice] = []
+        self._covered = set[str]()
+        self._frames = Counter[frozenset[str] | None]()
+        self._words = [words_of(candidate.record.text) for candidate in candidates]
+        self._taken = _Neighbours(Counter(word for each in self._words for word in each))
+
+    def take_random(self, budget: int) -> int:
+        """Take sentences by lot, and return what they cost."""
+        spent = 0
+        for index in _by_lot(self.candidates):
+            if spent + self.candidates[index].cost <= budget:
+                spent += self._take(index, is_random=True)
+        return spent
+
+    def take_doubtful(self, budget: int) -> int:
+        """Take the sentence of the greatest worth again and again, and return what they cost."""
+        # A sentence's worth only falls, so it is worked out again only when it comes to the top.
+        heap = [(-self._worth(index), index) for index in range(len(self.candidates))]
+        heapq.heapify(heap)
+        spent = 0
+        while heap and heap[0][0] < 0 and spent < budget:
+            stale, index = heapq.heappop(heap)
+            if (now := self._worth(index)) < -stale:
+                heapq.heappush(heap, (-now, index))
+            elif spent + self.candidates[index].cost <= budget:
+                spent += self._take(index, is_random=False)
+        return spent
+
+    def _worth(self, index: int) -> float:
+        _, cost, doubts, frame, _ = self.candidates[index]
+        errors = sum(errors for name, errors in doubts.items() if name not in self._covered)
+        return errors / cost / (1 + self._frames[frame])
+
+    def _take(self, index: int, is_random: bool) -> int:
+        """What it cost, which is nothing if it is passed over as too like a chosen one."""
+        if not self._taken.add_if_new(self._words[index]):
+            return 0
+        candidate = self.candidates[index]
+        self.chosen.append(Choice(candidate, self._worth(index), is_random))
+        self._covered.update(candidate.doubts)
+        self._frames[candidate.frame] += candidate.frame is not None
+        return candidate.cost
+
+
+def _by_lot(candidates: list[Candidate]) -> list[int]:
+    """Their indices in a random order, but for the first few of each type, which lead in turns."""
+    order = sorted(range(len(candidates)), key=lambda index: candidates[index].lot)
+    seen, turns = Counter[str](), {}
+    for index in order:
+        labels = {mention.label for mention in candidates[index].record.mentions}
+        turns[index] = min([_OF_EACH_TYPE, *(seen[label] for label in labels)])
+        seen.update(labels)
+    return sorted(order, key=turns.__getitem__)
 
 
 def words_of(text: str) -> frozenset[str]:
     """Letter case, numbers and punctuation make no difference. With no spaces, characters count."""
     plain = re.sub(r"\d+", "0", text.casefold())
     return frozenset(re.findall(r"[\u0e00-\u0eff\u3040-\u9fff]|\w+", plain) or [""])
+
+
+def frame_of(text: str) -> frozenset[str]:
+    """The words that are left without the capitalised ones, which are likely names."""
+    return words_of(" ".join(word for word in text.split() if not word[0].isupper()))
 
 
 class _Neighbours:

@@ -1,118 +1,147 @@
-"""`suggest`: choose the sentences of a pool that are most worth labelling."""
+"""`suggest`: choose the sentences of a pool that are most worth labelling, or names for a list."""
 
 import logging
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import nullcontext
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import zip_longest
+from math import sqrt
 from pathlib import Path
 from typing import Any
 
-from spacy.language import Language
-from spacy.tokens import Doc
-from tqdm import tqdm
-
 from ..data.corpora import Corpora, ReadOptions, named
-from ..data.documents import tokenize
 from ..data.formats.records import Record
-from ..data.inputs import chunks, is_path, records_of
-from ..data.texts import Texts, name_key, squeezed
+from ..data.inputs import is_path, records_of
+from ..data.texts import Texts
 from ..evaluation.seen import training_texts
-from ..evaluation.sentences import Sentences
-from ..files import PathLike, check_outputs, listed
-from ..pipeline.likelihood import Likely, at_level, likely_spans, subtypes_of
-from ..pipeline.pipelines import (
-    Decoding,
-    Pipeline,
-    entity_types,
-    known_types,
-    retokenizes,
-    saved_path,
-)
-from .doubts import labels_of
-from .shortlist import Candidate, choose
-from .tasks import check_name, write_tasks
+from ..files import InputError, PathLike, check_outputs, listed
+from ..pipeline.pipelines import Decoding, Pipeline, check_types, known_types
+from ..sources.kinds import asked_ahead, check_answers, files_of, open_model
+from ..sources.teacher import Teacher, as_teachers
+from .candidates import Voter, candidates_in
+from .new_names import NAMES, suggest_names
+from .shortlist import Candidate, Choice, choose, frame_of
+from .tasks import SUFFIXES, check_name, write_tasks
 
 logger = logging.getLogger("spacy_partial_ner")
 TOKENS = 5_000
-_FLOOR = 0.01
-# The first words met stay in the vocab, for speed. Later ones are forgotten after their batch.
-_KEPT_STRINGS = 30_000
+# Teachers are judged on the chosen sentences, and would seem too bad on their disputes alone.
+RANDOM_SHARE = 0.5
 
 
 def suggest(
-    model: Pipeline,
+    model: Any,
     source: "PathLike | Corpora",
     output: PathLike | None = None,
     *,
-    tokens: int = TOKENS,
+    teachers: Sequence[Any] = (),
+    vectors: Pipeline | None = None,
+    limit: int | None = None,
+    tokens: int | None = None,
     types: Collection[str] | None = None,
     exclude: Corpora = (),
     read: ReadOptions | None = None,
     decoding: Decoding | None = None,
+    lang: str | None = None,
 ) -> dict[str, Any]:
-    """Choose the sentences on which the model expects the most errors a token.
+    """Choose the sentences that are most worth labelling, or propose new names for a list.
 
-    No name counts twice, and no two chosen sentences are nearly the same. Memory does not grow
-    with the pool.
+    A source with probabilities chooses the sentences on which it expects the most errors, and one
+    without gives a random sample. Several give half at random, and half on which they disagree.
+    No two chosen sentences are nearly the same, and memory does not grow with the pool.
+
+    Names are proposed if the sources are lists or patterns, unless `output` is a file of sentences.
 
     Args:
-        model: A pipeline with `unified_ner` or spaCy's `ner`, or its folder or package name.
+        model: A pipeline, any other source such as `names:FILE` or `llm:NAME`, or a `Teacher`.
         source: The pool: a path, a list of paths, Docs or strings. Labels in it are not read.
-        output: A `.jsonl` file for Prodigy, or a `.json` file for Label Studio.
-        tokens: The budget, in the model's tokens.
+        output: For sentences, a `.jsonl` file for Prodigy or a `.json` file for Label Studio. For
+            names, a `.csv` or `.tsv` table.
+        teachers: Further sources.
+        vectors: A pipeline with the word vectors by which names are found.
+        limit: How many sentences to choose, or how many names to propose: 200 by default.
+        tokens: The budget of sentences in tokens, in place of `limit`: 5,000 by default.
         types: Choose for these types, and label only them.
-        exclude: Corpora whose sentences are labelled already. The data in the model's training
+        exclude: Corpora whose sentences are labelled already. The data in a model's training
             folder is always left out.
-        read: How to read the pool.
-        decoding: Thresholds, context or a GPU to use in place of the model's own.
+        read: How to read the pool and the sources.
+        decoding: Thresholds, context or a GPU to use in place of the models' own.
+        lang: The language, for sources that have none. By default that of `vectors`, or English.
 
     Returns:
-        The chosen `sentences`, the most useful first, each with its `text`, predicted `spans` and
-        `score`; their number of `tokens`; and counts for the `pool`.
+        Counts for the `pool`, and either the `names`, best first, each with its `name`, `type`,
+        `count` and `sentence`; or the `sentences` and their number of `tokens`. A sentence has its
+        `text`, its `spans`, a `score`, and whether it was `chosen` at "random" or for "doubt".
 
     Raises:
-        InputError: The model or the pool cannot be read, or the output cannot be written.
-        ValueError: The model lacks one of the `types`, or no sentence can be chosen.
+        InputError: A source or the pool cannot be read, or the output cannot be written.
+        ValueError: The sources lack one of the `types`, the options do not go together, or there
+            is nothing to choose.
     """
     pool, exclude = named([source] if is_path(source) else source), named(exclude)  # type: ignore[list-item, arg-type]
-    if output:
-        check_name(Path(output))
-    check_outputs([output], pool, exclude, saved_path(model))
-    if tokens < 1:
-        raise ValueError(f"`tokens` must be at least 1, got {tokens}")
-    nlp, read = (decoding or Decoding()).load(model), read or ReadOptions()
-    chosen_types = _types(nlp, types)
-    labelled = training_texts(model)
-    labelled.add(_texts(exclude, ReadOptions(encoding=read.encoding)))
-    counts = Counter[str]()
-    chosen = choose(_candidates(nlp, _texts(pool, read), chosen_types, labelled, counts), tokens)
+    sources = [*as_teachers("model", [model]), *as_teachers("teachers", teachers)]
+    path, read = Path(output) if output else None, read or ReadOptions()
+    inputs = [files_of(given) for given in (vectors, *(each.source for each in sources))]
+    check_outputs([path], pool, exclude, inputs)
+    _check_budget(limit, tokens)
+    types = None if types is None else listed("types", types)
+    if vectors is not None or _are_names_wanted(sources, path):
+        if tokens or exclude:
+            raise ValueError("`tokens` and `exclude` choose sentences, and have no use for names")
+        settings: dict[str, Any] = {"vectors": vectors, "types": types, "read": read, "lang": lang}
+        return suggest_names(sources, _texts(pool, read), path, limit=limit or NAMES, **settings)
+    if path:
+        check_name(path)
+    voters = [Voter(t, open_model(t.source, decoding, read, lang or "en")) for t in sources]
+    labelled = [Texts(_texts(exclude, ReadOptions(encoding=read.encoding)))]
+    labelled += [training_texts(each.source) for each in sources]
+    chosen_types, counts = _types(voters, types), Counter[str]()
+    records: Iterable[Record] = _texts(pool, read)
+    for voter in voters:
+        records = asked_ahead(voter.nlp, records)
+    candidates = candidates_in(records, voters, chosen_types)
+    chosen = _choose(_new(candidates, labelled, counts), limit, tokens or TOKENS, len(voters))
+    for voter in voters:
+        check_answers(voter.nlp)
     if not chosen:
         raise ValueError(
-            f"None of the {counts['sentences']:,} sentences is both new and within {tokens:,} "
-            f"tokens; {counts['labelled']:,} are labelled already"
+            f"None of the {counts['sentences']:,} sentences is both new and within the budget; "
+            f"{counts['labelled']:,} are labelled already"
         )
-    if not any(worth for _, worth in chosen):
-        logger.warning("The model shows no doubt about any sentence, so the choice is arbitrary")
-    if output:
-        write_tasks((_scored(candidate.record, worth) for candidate, worth in chosen), Path(output))
+    if path:
+        write_tasks(map(_task, chosen), path)
     return {
-        "sentences": [_summary(candidate.record, worth) for candidate, worth in chosen],
-        "tokens": sum(candidate.tokens for candidate, _ in chosen),
+        "sentences": list(map(_summary, chosen)),
+        "tokens": sum(len(choice.candidate.record.tokens or ()) for choice in chosen),
         "pool": {key: counts[key] for key in ("sentences", "tokens", "labelled")},
     }
 
 
-def _types(nlp: Language, types: Collection[str] | None) -> frozenset[str]:
-    known = known_types(nlp)
-    if not known:
-        raise ValueError("The pipeline has no component that finds entities")
-    chosen = frozenset(entity_types(nlp) if types is None else listed("types", types))
-    if not chosen or chosen - known:
-        raise ValueError(
-            f"`types` names {sorted(chosen - known)}, but the types are {sorted(known)}"
-        )
-    return chosen
+def _check_budget(limit: int | None, tokens: int | None) -> None:
+    if limit is not None and tokens is not None:
+        raise ValueError("Give the budget as `limit` or as `tokens`, not as both")
+    for name, value in (("limit", limit), ("tokens", tokens)):
+        if value is not None and value < 1:
+            raise ValueError(f"`{name}` must be at least 1, got {value}")
+
+
+def _are_names_wanted(sources: Sequence[Teacher], output: Path | None) -> bool:
+    are_lists = all(each.name.startswith(("names:", "patterns:")) for each in sources)
+    return are_lists and not (output and output.suffix.lower() in SUFFIXES)
+
+
+def _types(voters: Sequence[Voter], types: list[str] | None) -> frozenset[str]:
+    for voter in voters:
+        if not voter.known:
+            raise InputError(voter.teacher.name, "it has no type of entity to find")
+    renamed = {old for voter in voters for old in voter.teacher.rename}
+    check_types("rename", renamed, set().union(*(known_types(voter.nlp) for voter in voters)))
+    if types is None:
+        return frozenset().union(*(voter.types for voter in voters))
+    if not types:
+        raise ValueError("`types` names no type")
+    check_types("types", types, set().union(*(voter.known for voter in voters)))
+    return frozenset(types)
 
 
 def _texts(sources: Corpora, read: ReadOptions) -> Iterator[Record]:
@@ -123,75 +152,55 @@ def _texts(sources: Corpora, read: ReadOptions) -> Iterator[Record]:
             logger.info(f"{name}: {count:,} {note}")
 
 
-def _doc(nlp: Language, record: Record) -> Doc:
-    doc = tokenize(nlp, record, keep_tokens=not retokenizes(nlp))
-    if record.spacing_is_lost:
-        # A sentence of a column file stays one, although it was tokenised again.
-        doc.has_unknown_spaces = True
-    return doc
-
-
-def _candidates(
-    nlp: Language,
-    records: Iterable[Record],
-    types: frozenset[str],
-    labelled: Texts,
-    counts: Counter[str],
+def _new(
+    candidates: Iterable[Candidate], labelled: Sequence[Texts], counts: Counter[str]
 ) -> Iterator[Candidate]:
-    def of_batch(batch: list[Record]) -> list[Candidate]:
-        tagged = likely_spans(nlp, [_doc(nlp, record) for record in batch], _FLOOR)
-        return [c for r, pair in zip(batch, tagged) for c in _of_document(r, *pair, types)]
-
-    limit = len(nlp.vocab.strings) + _KEPT_STRINGS
-    with tqdm(desc="Judging", unit=" tokens", unit_scale=True, disable=None, leave=False) as bar:
-        for batch in chunks(records):
-            with nlp.memory_zone() if len(nlp.vocab.strings) > limit else nullcontext():
-                found = of_batch(batch)
-            for candidate in found:
-                is_labelled = bool(labelled) and candidate.record.text in labelled
-                counts.update(sentences=1, tokens=candidate.tokens, labelled=int(is_labelled))
-                if not is_labelled:
-                    yield candidate
-            bar.update(counts["tokens"] - bar.n)
+    for candidate in candidates:
+        is_labelled = any(candidate.record.text in texts for texts in labelled if texts)
+        counts.update(sentences=1, tokens=candidate.cost, labelled=int(is_labelled))
+        if not is_labelled:
+            yield candidate
 
 
-def _of_document(
-    record: Record, doc: Doc, likely: Likely, types: frozenset[str]
-) -> Iterator[Candidate]:
-    entities, letters = labels_of(doc), squeezed(record.text)
-    sentences = Sentences(doc, entities)
-    subtypes = subtypes_of(doc)
-    likely = at_level(likely, subtypes, types)
-    possible = sentences.share_out(likely)
-    predicted = sentences.share_out(at_level(dict.fromkeys(entities, 1.0), subtypes, types))
-    # Prodigy's hashes and answer are of the whole document, and would merge its sentences.
-    fields = {k: v for k, v in record.fields.items() if k != "answer" and not k.startswith("_")}
-    for number, sentence in enumerate(sentences.all, 1):
-        errors: dict[tuple[int, int], float] = defaultdict(float)
-        for key in possible[sentence]:
-            errors[key[:2]] += min(likely[key], 1 - likely[key])
-        doubts = {name_key(letters[start:end]): sum_ for (start, end), sum_ in errors.items()}
-        spans = sentence.token_spans()
-        part = Record(
-            sentence.text,
-            id=record.id if len(sentences.all) == 1 else f"{record.id}.{number}",
-            mentions=[sentence.mention(key, likely[key]) for key in predicted[sentence]],
-            tokens=spans,
-            types=types,
-            fields=fields,
-        )
-        yield Candidate(part, len(spans), doubts)
+def _choose(
+    candidates: Iterable[Candidate], limit: int | None, tokens: int, sources: int
+) -> list[Choice]:
+    if limit:
+        candidates = map(_as_one_sentence, candidates)
+    if sources == 1:
+        return choose(candidates, limit or tokens)
+    # Rules and lists err alike on every row of a table, and such rows would crowd out the prose.
+    candidates = (each._replace(frame=frame_of(each.record.text)) for each in candidates)
+    chosen = choose(candidates, limit or tokens, RANDOM_SHARE)
+    # The two kinds take turns, so that whoever stops early has some of each.
+    kinds = ([each for each in chosen if each.is_random == kind] for kind in (False, True))
+    return [choice for pair in zip_longest(*kinds) for choice in pair if choice]
 
 
-def _scored(record: Record, worth: float) -> Record:
-    meta = record.fields.get("meta", {})
-    meta = meta if isinstance(meta, dict) else {"meta": meta}
-    return replace(record, fields={**record.fields, "meta": {"score": round(worth, 4), **meta}})
+def _as_one_sentence(candidate: Candidate) -> Candidate:
+    """Errors a token would fill a budget of sentences with headings, and errors a sentence with
+    long lists of names. The root of the length lies between them."""
+    doubts = {name: errors / sqrt(candidate.cost) for name, errors in candidate.doubts.items()}
+    return candidate._replace(cost=1, doubts=doubts)
 
 
-def _summary(record: Record, worth: float) -> dict[str, Any]:
+def _reason(choice: Choice) -> str:
+    return "random" if choice.is_random else "doubt"
+
+
+def _task(choice: Choice) -> Record:
+    record = choice.candidate.record
+    own = record.fields.get("meta", {})
+    meta = {"score": round(choice.worth, 4), "chosen": _reason(choice)}
+    meta |= own if isinstance(own, dict) else {"meta": own}
+    return replace(record, fields={**record.fields, "meta": meta})
+
+
+def _summary(choice: Choice) -> dict[str, Any]:
+    record = choice.candidate.record
     spans = [
         {"start": start, "end": end, "label": label, "confidence": confidence}
         for start, end, label, confidence, *_ in record.mentions
     ]
-    return {"id": record.id, "text": record.text, "spans": spans, "score": worth}
+    found = {"id": record.id, "text": record.text, "spans": spans}
+    return found | {"score": choice.worth, "chosen": _reason(choice)}

@@ -11,11 +11,12 @@ from ..files import InputError
 from ..reports.listings import write_items
 
 # Label Studio lists and sorts tasks by the keys of their data, but not by those of `meta`.
-_COLUMNS = ("corpus", "score", "proposal")
+_COLUMNS = ("corpus", "score", "proposal", "chosen")
+SUFFIXES = (".jsonl", ".ndjson", ".json")
 
 
 def check_name(path: Path) -> None:
-    if path.suffix.lower() not in (".jsonl", ".ndjson", ".json"):
+    if path.suffix.lower() not in SUFFIXES:
         raise InputError(path, "the name must end in .jsonl, or in .json for Label Studio")
 
 

@@ -1,0 +1,156 @@
+"""A pool's sentences, each with the labels that its sources vote for and the doubts they leave."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from spacy.language import Language
+from spacy.tokens import Doc
+from tqdm import tqdm
+
+from ..annotation import marked_shares
+from ..data.documents import tokenize
+from ..data.formats.records import Record
+from ..data.inputs import chunks
+from ..data.texts import name_key, squeezed
+from ..evaluation.sentences import Sentences
+from ..pipeline.likelihood import Likely, at_level, likely_spans, subtypes_of
+from ..pipeline.pipelines import entity_types, known_types, retokenizes
+from ..pipeline.scoring import MentionKey
+from ..sources.teacher import Teacher
+from ..spans import Entity, likeliest
+from .doubts import labels_of, unknown_characters
+from .shortlist import Candidate
+
+_FLOOR = 0.01
+# The first words met stay in the vocab, for speed. Later ones are forgotten after their batch.
+_KEPT_STRINGS = 30_000
+
+
+class Ballot(NamedTuple):
+    """What one source says of one text.
+
+    Attributes:
+        entities: The spans that it gives, with 1.
+        likely: The spans that it finds likely, with their probabilities.
+        complete: The types for which its silence is a vote against a span. A list has none.
+        unknown: For each character other than white space, whether it says nothing of it.
+    """
+
+    doc: Doc
+    entities: Likely
+    likely: Likely
+    complete: set[str]
+    unknown: np.ndarray
+
+    def votes_on(self, key: MentionKey) -> bool:
+        start, end, label = key
+        return key in self.likely or (label in self.complete and not self.unknown[start:end].any())
+
+
+class Voter:
+    """A source in a pipeline, with its teacher's names for its types."""
+
+    def __init__(self, teacher: Teacher, nlp: Language):
+        self.teacher, self.nlp = teacher, nlp
+        self.types = set(filter(None, map(teacher.label_of, entity_types(nlp))))
+        # These include the parents of subtypes, and the types that are turned off.
+        self.known = set(filter(None, map(teacher.label_of, known_types(nlp))))
+        self.most_strings = len(nlp.vocab.strings) + _KEPT_STRINGS
+
+    def __call__(self, records: Sequence[Record], types: Collection[str]) -> list[Ballot]:
+        own = {label for label in known_types(self.nlp) if self.teacher.label_of(label) in types}
+        tagged = likely_spans(self.nlp, list(map(self._doc, records)), _FLOOR)
+        return [self._ballot(doc, likely, own) for doc, likely in tagged]
+
+    def _doc(self, record: Record) -> Doc:
+        doc = tokenize(self.nlp, record, keep_tokens=not retokenizes(self.nlp))
+        if record.spacing_is_lost:
+            # A sentence of a column file stays one, although it was tokenised again.
+            doc.has_unknown_spaces = True
+        return doc
+
+    def _ballot(self, doc: Doc, likely: Likely, own: set[str]) -> Ballot:
+        new_names = {label: self.teacher.rename.get(label, label) for label in own}
+
+        def renamed(spans: Likely) -> Likely:
+            found: Likely = defaultdict(float)
+            for (start, end, label), probability in at_level(spans, subtypes_of(doc), own).items():
+                key = start, end, new_names[label]
+                found[key] = min(found[key] + probability, 1.0)
+            return dict(found)
+
+        complete = {new_names[label] for label in own - marked_shares(doc).keys()}
+        entities = renamed(dict.fromkeys(labels_of(doc), 1.0))
+        return Ballot(doc, entities, renamed(likely), complete, unknown_characters(doc))
+
+
+def candidates_in(
+    records: Iterable[Record], voters: Sequence[Voter], types: frozenset[str]
+) -> Iterator[Candidate]:
+    """Each sentence of the records. Memory does not grow with their number."""
+
+    def of_batch(batch: list[Record]) -> list[Candidate]:
+        by_record = zip(batch, *(voter(batch, types) for voter in voters))
+        return [c for record, *ballots in by_record for c in _of_document(record, ballots, types)]
+
+    with tqdm(desc="Judging", unit=" tokens", unit_scale=True, disable=None, leave=False) as bar:
+        for batch in chunks(records):
+            with ExitStack() as zones:
+                for voter in voters:
+                    if len(voter.nlp.vocab.strings) > voter.most_strings:
+                        zones.enter_context(voter.nlp.memory_zone())
+                found = of_batch(batch)
+            yield from found
+            bar.update(sum(candidate.cost for candidate in found))
+
+
+def _vote(ballots: Sequence[Ballot]) -> tuple[Likely, list[MentionKey]]:
+    """Each span's mean probability among those who vote on it, and the spans that at least half
+    of them give. Of those that overlap, the likeliest wins."""
+    total, given = defaultdict[MentionKey, float](float), Counter[MentionKey]()
+    for ballot in ballots:
+        given.update(ballot.entities.keys())
+        for key, probability in ballot.likely.items():
+            total[key] += probability
+    voters = {key: sum(ballot.votes_on(key) for ballot in ballots) for key in total}
+    mean = {key: total[key] / voters[key] for key in total}
+    elected = [Entity(*key, mean[key]) for key in given if 2 * given[key] >= voters[key]]
+    return mean, [entity[:3] for entity in likeliest(elected)]
+
+
+def _of_document(
+    record: Record, ballots: Sequence[Ballot], types: frozenset[str]
+) -> Iterator[Candidate]:
+    likely, elected = _vote(ballots)
+    sentences, letters = Sentences(ballots[0].doc, elected), squeezed(record.text)
+    possible, labels = sentences.share_out(likely), sentences.share_out(elected)
+    # Prodigy's hashes and answer are of the whole document, and would merge its sentences.
+    fields = {k: v for k, v in record.fields.items() if k != "answer" and not k.startswith("_")}
+    for number, sentence in enumerate(sentences.all, 1):
+        errors: dict[tuple[int, int], float] = defaultdict(float)
+        for key in possible[sentence]:
+            errors[key[:2]] += min(likely[key], 1 - likely[key])
+        doubts = {name_key(letters[start:end]): sum_ for (start, end), sum_ in errors.items()}
+        mentions = [sentence.mention(key, likely[key]) for key in labels[sentence]]
+        tokens = _split_at(sentence.token_spans(), {edge for m in mentions for edge in m[:2]})
+        part = Record(
+            sentence.text,
+            id=record.id if len(sentences.all) == 1 else f"{record.id}.{number}",
+            mentions=mentions,
+            tokens=tokens,
+            types=types,
+            fields=fields,
+        )
+        yield Candidate(part, len(tokens), doubts)
+
+
+def _split_at(tokens: list[tuple[int, int]], edges: set[int]) -> list[tuple[int, int]]:
+    """The tokens are the first source's, and another's mention may cut one."""
+    if not (cuts := sorted(edges.difference(*tokens))):
+        return tokens
+    bounds = ([start, *(cut for cut in cuts if start < cut < end), end] for start, end in tokens)
+    return [token for own in bounds for token in pairwise(own)]
