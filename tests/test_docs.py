@@ -7,6 +7,7 @@ import subprocess
 from contextlib import redirect_stdout
 
 import pytest
+from chat_server import running
 from helpers import ROOT, entities
 from in_process import copy_project, make_quick, python
 
@@ -90,9 +91,13 @@ def test_the_readme_runs_as_typed_and_context_does_what_it_says(run, names):
 
 
 @pytest.mark.parametrize("page", PAGES[1:], ids=lambda page: page.name)
-def test_a_page_runs_as_typed(page, run, monkeypatch):
+def test_a_page_runs_as_typed(page, run, monkeypatch, tmp_path):
     make_quick(monkeypatch)
-    assert run(page.read_text("utf-8")) == 0
+    if page.name == "llm.md":
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    with running() as language_model:
+        monkeypatch.setenv("LLM_URL", language_model.url)
+        assert run(page.read_text("utf-8")) == 0
 
 
 def test_a_block_that_fails_is_noticed(run):
