@@ -131,6 +131,11 @@ class _Words:
         self.can_name = np.array([_can_name(word, stop_words) for word in self._indices])
         self.is_hyphen = self.ids == self._indices.get("-", -1)
 
+    def place_of(self, first: int, last: int) -> tuple[int, int, int]:
+        """The text, start and end of some tokens."""
+        number, start, _ = self.places[first].tolist()
+        return number, start, int(self.places[last, 2])
+
     def _count(self, spelling: str) -> int:
         index = self._indices.setdefault(spelling.lower(), len(self._indices))
         if index == len(self.spellings):
@@ -194,7 +199,7 @@ def _of_type(words: _Words, features: np.ndarray, label: str) -> Iterator[NewNam
         whole = sum(chance for chance, *_ in found)
         score = (as_last[phrase[-1]] + sum(inside) / len(inside)) / 2 + log(whole / len(found))
         score += _FREQUENCY * log(whole) - _RARE_PHRASE * (len(phrase) - 1) / len(found)
-        places = [(*words.places[a, :2].tolist(), int(words.places[b, 2])) for _, a, b in found]
+        places = [words.place_of(first, last) for _, first, last in found]
         spellings = Counter(words.texts[number][start:end] for number, start, end in places)
         yield NewName(spellings.most_common(1)[0][0], label, float(score), places)
 

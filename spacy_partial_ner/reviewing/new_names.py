@@ -24,7 +24,7 @@ from .name_ranking import NewName, rank_names
 logger = logging.getLogger("spacy_partial_ner")
 NAMES = 200
 COLUMNS = ("name", "type", "count", "sentence")
-_MOST_CHARACTERS = 10_000_000
+_MOST_CHARACTERS = 5_000_000
 # A sentence is cut this many characters from the name, so that it fits in a cell.
 _SHOWN_BESIDE = 120
 _LITERAL_KEYS = ("LOWER", "ORTH", "TEXT", "NORM")
@@ -89,7 +89,8 @@ def _joined(lists: Sequence[Teacher], settings: Settings) -> RuleSource:
 
 
 def _first_records(pool: Iterable[Record]) -> list[Record]:
-    records, characters = [], 0
+    records: list[Record] = []
+    characters = 0
     for record in pool:
         if characters >= _MOST_CHARACTERS:
             logger.warning(f"Only the first {len(records):,} texts are read, which is plenty")
@@ -103,7 +104,7 @@ def _first_records(pool: Iterable[Record]) -> list[Record]:
 
 def _listed(rules: RuleNER) -> dict[str, list[str]]:
     """The names by type, with the patterns that spell one out. "" holds those of no type."""
-    names = defaultdict(list)
+    names: dict[str, list[str]] = defaultdict(list)
     for label, own in rules.names.items():
         names["" if label == UNTYPED else label] += own
     for concept in rules.concepts:

@@ -8,6 +8,7 @@ from itertools import combinations
 import pytest
 import spacy
 import srsly
+from chat_server import running
 from helpers import SAMPLE, read_jsonl
 from spacy.training import Example
 
@@ -240,3 +241,22 @@ def test_files_of_predictions_on_the_command_line(cli, tmp_path):
     ]:
         code, _, errors = cli(*command, *more)
         assert code == 1 and cause in errors
+
+
+def test_a_language_model_is_asked_once_and_pre_labels(cli, tmp_path):
+    pytest.importorskip("openai")
+    pool, output = tmp_path / "text.txt", tmp_path / "next.jsonl"
+    pool.write_text("Zinc eases gout.\nNothing to see here.\n")
+    with running() as server:
+        options = (
+            "--llm-url",
+            server.url,
+            "--define",
+            "Chemical=a drug",
+            "--llm-cache",
+            tmp_path / "c",
+        )
+        for _ in range(2):
+            assert cli("suggest", "llm:tiny", pool, *options, "--limit", 5, "-o", output)[0] == 0
+        assert len(server.requests) == 2
+    assert sorted(map(labels, read_jsonl(output))) == [[], [("Zinc", "Chemical")]]
