@@ -14,13 +14,14 @@ from spacy.training import Example
 
 from ..annotation import marked_shares
 from ..batching import batches
+from ..data.corpora import records_in
 from ..data.corpus import Corpus
 from ..data.inputs import Corpora
 from ..data.options import ReadOptions
 from ..files import listed
 from ..pipeline.pipelines import Decoding, restricted
 from ..pipeline.scoring import MentionKey, judge
-from ..sources.kinds import check_answers, open_model
+from ..sources.kinds import asked_ahead, check_answers, open_model
 from ..spans import overlapping
 from . import significance
 from .scores import grouped_sentences, load_for_scoring, predict, test_parts, warn_if_foreign
@@ -69,6 +70,7 @@ def compare(
     for name, model in by_name.items():
         nlp = open_model(model, decoding, read, lang)
         loaded = loaded or load_for_scoring(corpora, nlp, read)
+        asked_ahead(nlp, (record for corpus in loaded for record in records_in(corpus)))
         for corpus in loaded:
             warn_if_foreign(nlp, corpus)
             with restricted(nlp, corpus.types if restrict else None) as used:

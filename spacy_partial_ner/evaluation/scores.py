@@ -20,7 +20,7 @@ from ..data.reader import make_example
 from ..pipeline.likelihood import Likely, at_level, is_exact, likely_spans, subtypes_of
 from ..pipeline.pipelines import Decoding, known_types, restricted, retokenizes
 from ..pipeline.scoring import Judged, judge, score_entities
-from ..sources.kinds import check_answers, open_model
+from ..sources.kinds import asked_ahead, check_answers, open_model
 from .errors import ErrorTally
 from .seen import names_in, training_data, training_texts
 from .thresholds import ThresholdSweep
@@ -75,6 +75,7 @@ def evaluate(
     if curve and not has_probabilities:
         raise ValueError("Precision against recall needs a pipeline with unified_ner")
     loaded = load_for_scoring(corpora, nlp, read)
+    asked_ahead(nlp, (record for corpus in loaded for record in records_in(corpus)))
     sweep, calibration = ThresholdSweep(), Calibration()
     tally = ErrorTally(_known_names(model, trained_on, read)) if errors else None
 

@@ -22,7 +22,7 @@ from ..data.options import ReadOptions
 from ..files import InputError, PathLike, check_outputs
 from ..pipeline.pipelines import Decoding, entity_types, retokenizes
 from ..reports.pages import write_entity_page
-from ..sources.kinds import check_answers, files_of, open_model
+from ..sources.kinds import asked_ahead, check_answers, files_of, open_model
 from .workers import map_in_processes
 
 logger = logging.getLogger("spacy_partial_ner")
@@ -144,7 +144,8 @@ def tag(
         raise ValueError("Use either several processes or a GPU, not both")
     tagger, summary = Tagger(open_model(model, decoding, read, lang), with_tokens), TagSummary()
     state = replace(read.state(text_only=True), on_bad_record=summary.reject)
-    work = chunks(record for pair in sources.items() for record in records_of(*pair, read, state))
+    records = (record for pair in sources.items() for record in records_of(*pair, read, state))
+    work = chunks(asked_ahead(tagger.nlp, records))
     results = (
         map_in_processes(tagger, work, n_process) if n_process > 1 else (tagger(c) for c in work)
     )

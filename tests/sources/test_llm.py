@@ -337,6 +337,29 @@ def test_tag_says_what_it_will_ask_and_what_it_used(server, cli):
     assert bad["unknown"] == [[0, len(BAD)]] and not bad["spans"]
 
 
+@pytest.mark.parametrize("command", ["tag", "evaluate", "compare"])
+def test_a_command_counts_all_its_requests_first_and_stops_in_one_line(
+    command, server, cli, monkeypatch
+):
+    monkeypatch.setattr("spacy_partial_ner.data.inputs._CHUNK_CHARACTERS", 1)
+    corpora = [Path("first.tsv"), Path("second.tsv")]
+    for path in corpora:
+        path.write_text("".join(f"{path.stem}{n}\tO\nzinc\tB-Chemical\n\n" for n in range(6)))
+    rest = {
+        "evaluate": corpora,
+        "compare": [corpora[0], "--on", *corpora],
+    }.get(command, [corpora[0], "-o", "out.jsonl"])
+    arguments = [command, "llm:tiny", *rest, *server.flags]
+    server.trap = lambda request: error(401, "No key")
+    code, _, errors = cli(*arguments)
+    assert code == 1 and "needs a key" in errors and len(errors.splitlines()) == 1
+    server.trap, server.requests = lambda request: None, []
+    code, output, _ = cli(*arguments)
+    assert code == 0 and re.findall(r"(\d+) requests to make", output) == [
+        f"{len(server.requests)}"
+    ]
+
+
 def test_it_is_scored_and_compared_but_not_merged(server, cli):
     labels = [[0, 4, "Chemical"], [5, 10, "Disease"], [11, 15, "Disease"]]
     gold = write_jsonl(Path("gold.jsonl"), [{"text": GOOD, "label": labels}])
