@@ -24,6 +24,7 @@ from .teaching.merger import merge
 from .teaching.tables import extension_tables, student_tables
 from .training import trainer
 from .training.compaction import compact
+from .training.linkage import link
 from .training.options import TrainOptions
 
 # Each result is a dict that a notebook shows as the tables that the command prints.
@@ -32,7 +33,7 @@ correct = showing(review_reports.correction_table)(corrections.correct)
 distill = showing(lambda found: [*tables.score_tables(found), *student_tables(found)])(
     distillation.distill
 )
-evaluate = showing(tables.score_tables)(scores.evaluate)
+evaluate = showing(tables.evaluation_tables)(scores.evaluate)
 extend = showing(lambda found: [*tables.score_tables(found), *extension_tables(found)])(
     extension.extend
 )
@@ -60,6 +61,7 @@ __all__ = [
     "evaluate",
     "extend",
     "inspect",
+    "link",
     "merge",
     "review",
     "serve",

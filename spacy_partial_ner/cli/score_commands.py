@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 from ..data.options import ReadOptions
 from ..files import check_outputs
-from ..reports.tables import comparison_report_tables, score_tables
+from ..reports.tables import comparison_report_tables, evaluation_tables
 from .decoding_options import decoding_options
 from .options import Corpora, HtmlFile, JsonFile, Lang, Restrict, Source, grouped, report
 from .read_options import read_options
@@ -65,7 +65,7 @@ def evaluate(
         trained_on=trained_on,
         lang=lang,
     )
-    report(score_tables(scores), {key: scores[key] for key in scores if key != "errors"}, json)
+    report(evaluation_tables(scores), {key: scores[key] for key in scores if key != "errors"}, json)
     if "calibration" in scores:
         print(f"Expected calibration error: {scores['calibration']['error']:.3f}")
     if errors:

@@ -23,6 +23,7 @@ from ..annotation import (
     set_sentences,
 )
 from ..files import InputError
+from ..pipeline.linker_spans import LINK, Link, link_of, register_links, store_link
 from ..pipeline.token_splits import carry_annotation
 from ..spans import Mention
 from .formats.records import Layers, ReadState, Record, check_nesting, renamed_apart
@@ -30,6 +31,7 @@ from .formats.tokens import fit_tokens, spaces_after
 
 # What our pipelines and readers keep in a Doc's user_data, as against the user's own fields.
 _OWN_DATA = ("id", "title_end", GIVEN_SENTENCES, "entity_subtypes")
+_OWN_EXTENSIONS = ("._.", "confidence"), ("._.", LINK)
 _OWN_GROUPS = {DECLARATION, INCOMPLETE, REJECTED}
 _TOKEN_LAYERS = ["LEMMA", "POS", "TAG", "MORPH", "DEP", "HEAD", "ENT_ID"]
 
@@ -64,6 +66,10 @@ def declared_doc(vocab: Vocab, record: Record, corpus: str) -> Doc:
         if mention.confidence is not None:
             register_confidence()
             span._.confidence = float(mention.confidence)
+        if mention.concept_name:
+            register_links()
+            link = Link(mention.concept, mention.concept_name)
+            store_link(doc, span.start_char, span.end_char, link)
     if record.types is not None:
         declare(doc, record.types, corpus, share=record.shares)
     return doc
@@ -121,7 +127,7 @@ def layers_of(doc: Doc) -> Layers | None:
     extensions = {
         key: value
         for key, value in doc.user_data.items()
-        if isinstance(key, tuple) and key[:2] != ("._.", "confidence")
+        if isinstance(key, tuple) and key[:2] not in _OWN_EXTENSIONS
     }
     has_tags = doc.to_array(_TOKEN_LAYERS).any()  # type: ignore[arg-type]
     has_sentences = doc.to_array("SENT_START")[1:].any() and GIVEN_SENTENCES not in doc.user_data
@@ -153,7 +159,12 @@ def token_spans(doc: Doc) -> list[tuple[int, int]]:
 
 
 def mentions_of(spans: Iterable[Span]) -> list[Mention]:
-    return [Mention(s.start_char, s.end_char, s.label_, s._.confidence, s.kb_id_) for s in spans]
+    mentions = []
+    for span in spans:
+        place, link = (span.start_char, span.end_char), span.kb_id and link_of(span)
+        name = link.name if link else ""
+        mentions.append(Mention(*place, span.label_, span._.confidence, span.kb_id_, name))
+    return mentions
 
 
 def _in_own_tokens(vocab: Vocab, record: Record) -> Doc:

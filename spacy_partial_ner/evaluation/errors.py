@@ -10,6 +10,7 @@ from ..annotation import corpus_name, marked_shares
 from ..data.texts import name_key
 from ..pipeline.scoring import Judged, MentionKey
 from ..spans import overlapping
+from .links import LINK_KINDS, LinkError
 from .sentences import Sentences
 
 KINDS = MISSED, SPURIOUS, WRONG_TYPE, WRONG_BOUNDARY = (
@@ -40,7 +41,11 @@ def pair_errors(gold: Collection[MentionKey], predicted: Collection[MentionKey])
             unpaired -= {key, other}
             pairs.append((key, other))
     pairs += [(key, None) if key in gold else (None, key) for key in unpaired]
-    return sorted(pairs, key=lambda pair: pair[0] or pair[1] or ())
+    return sorted(pairs, key=_place)
+
+
+def _place(pair: Pair) -> tuple:
+    return pair[0] or pair[1] or ()
 
 
 class ErrorTally:
@@ -55,7 +60,11 @@ class ErrorTally:
         self.familiarity: dict[str, Counter[str]] = {"seen": Counter(), "unseen": Counter()}
 
     def add(
-        self, reference: Doc, judged: Judged, likely: Mapping[MentionKey, float] | None = None
+        self,
+        reference: Doc,
+        judged: Judged,
+        likely: Mapping[MentionKey, float] | None = None,
+        link_errors: Mapping[MentionKey, LinkError] = {},
     ) -> None:
         """`likely` gives a missed mention its probability, if the pipeline can tell that."""
         (gold, predicted), corpus = judged, corpus_name(reference)
@@ -63,28 +72,32 @@ class ErrorTally:
         self._count_gold(gold, predicted)
         partial = marked_shares(reference)
         pairs = [p for p in pair_errors(gold, predicted) if p[0] or p[1] and p[1][2] not in partial]
+        pairs += [(key, key) for key in link_errors]
         if not pairs:
             return
         sentences = Sentences(reference, [*gold, *predicted])
-        for wanted, found in pairs:
+        for wanted, found in sorted(pairs, key=_place):
             key, kind = wanted or found, kind_of(wanted, found)
             assert key
-            if found:
+            sentence = sentences.at(key[0])
+            sides = {"gold": sentence.describe(wanted), "predicted": sentence.describe(found)}
+            if wanted == found:
+                kind, confidence, concepts = link_errors[key]
+                sides = {side: (sides[side] or {}) | concepts[side] for side in sides}
+            elif found:
                 confidence = predicted[found]._.confidence
             else:
                 confidence = None if likely is None else likely.get(key, 0.0)
             self.kinds[key[2]][kind] += 1
             if wanted and found and kind == WRONG_TYPE:
                 self.confusion[wanted[2]][found[2]] += 1
-            sentence = sentences.at(key[0])
             self.errors.append(
                 {
                     "corpus": corpus,
                     "document": reference.user_data.get("id", self.documents[corpus]),
                     "kind": kind,
                     "text": sentence.text,
-                    "gold": sentence.describe(wanted),
-                    "predicted": sentence.describe(found),
+                    **sides,
                     "confidence": None if confidence is None else round(confidence, 4),
                 }
             )
@@ -104,10 +117,11 @@ class ErrorTally:
         """The counts. An error counts under its gold type, and a spurious one under its own."""
         total = sum(self.kinds.values(), Counter[str]())
         types = sorted({*self.kinds, *(label for row in self.confusion.values() for label in row)})
+        kinds = [*KINDS, *(LINK_KINDS if any(total[kind] for kind in LINK_KINDS) else ())]
         found: dict[str, Any] = {
-            "kinds": {kind: total[kind] for kind in KINDS},
+            "kinds": {kind: total[kind] for kind in kinds},
             "per_type": {
-                label: {key: self.kinds[label][key] for key in ("support", "right", *KINDS)}
+                label: {key: self.kinds[label][key] for key in ("support", "right", *kinds)}
                 for label in types
             },
             "confusion": {a: {b: self.confusion[a][b] for b in types} for a in types},

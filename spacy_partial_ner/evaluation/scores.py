@@ -22,6 +22,7 @@ from ..pipeline.pipelines import Decoding, known_types, restricted, retokenizes
 from ..pipeline.scoring import Judged, judge, score_entities
 from ..sources.kinds import asked_ahead, check_answers, open_model
 from .errors import ErrorTally
+from .links import LinkTally
 from .seen import names_in, training_data, training_texts
 from .thresholds import ThresholdSweep
 
@@ -63,6 +64,7 @@ def evaluate(
         spaCy's `ents_p`, `ents_r`, `ents_f` and `ents_per_type`, with `ents_per_corpus` and
         `ents_per_corpus_type`, and `calibration` where the entities have a confidence.
         `trained_on` has the share of each corpus's text that the model trained on, if known.
+        `links` scores the ids by corpus and type, where the corpus and the model both give them.
 
     Raises:
         InputError: The model or a corpus cannot be read.
@@ -76,7 +78,7 @@ def evaluate(
         raise ValueError("Precision against recall needs a pipeline with unified_ner")
     loaded = load_for_scoring(corpora, nlp, read)
     asked_ahead(nlp, (record for corpus in loaded for record in records_in(corpus)))
-    sweep, calibration = ThresholdSweep(), Calibration()
+    sweep, calibration, links = ThresholdSweep(), Calibration(), LinkTally(nlp)
     tally = ErrorTally(_known_names(model, trained_on, read)) if errors else None
 
     def examples(corpus: Corpus) -> Iterator[Example]:
@@ -86,8 +88,9 @@ def evaluate(
                 for example, likely in _tagged(used, docs, errors and has_probabilities):
                     judged = judge(example)
                     calibration.add(example.reference, judged)
+                    link_errors = links.add(example, judged)
                     if tally:
-                        tally.add(example.reference, judged, likely)
+                        tally.add(example.reference, judged, likely, link_errors)
                     yield example
                 if curve:
                     sweep.add(used, docs)
@@ -97,6 +100,7 @@ def evaluate(
     extras = {
         "trained_on": shares_trained_on(model, loaded),
         "calibration": calibration.result(),
+        "links": links.result(),
         "curve": curve and sweep.curve(),
         "grouped_sentences": grouped_sentences(loaded, read),
     }

@@ -18,6 +18,7 @@ from ..annotation import blocked_tokens, register_confidence, set_span_group
 from ..files import InputError, listed
 from .chooser import Threshold
 from .component import DEFAULT_CONFIG, FACTORY_META, CRFComponent
+from .linker_spans import register_links, store_link
 from .merged_copies import is_saved_with, packed, unpacked
 from .merged_members import Found, Member, flatten, load_members, save_members
 from .pipelines import MERGED_FACTORY, check_types
@@ -203,6 +204,9 @@ class MergedNER(Pipe):
             (entities if entity.label else blocked).append(made)
             if entity.rank != _UPSTREAM:
                 made._.confidence = entity.confidence
+            if entity.link:
+                register_links()
+                store_link(doc, entity.start, entity.end, entity.link)
         # set_ents leaves the ids of the entities that were there before.
         doc.from_array(["ENT_ID", "ENT_KB_ID"], np.zeros((len(doc), 2), "uint64"))  # type: ignore[arg-type]
         doc.set_ents(entities, blocked=blocked)

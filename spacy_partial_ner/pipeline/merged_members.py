@@ -14,6 +14,8 @@ from ..annotation import GIVEN_SENTENCES, register_confidence, set_sentences
 from ..spans import first_come, longest
 from . import merged_copies as copies
 from .component import CRFComponent
+from .linker import linker_in
+from .linker_spans import Link, link_of
 from .pipelines import Decoding, adjustable, entity_types, merged_component, restricted, retokenizes
 from .rules import RuleNER
 
@@ -29,6 +31,7 @@ class Found(NamedTuple):
     kb_id: str = ""
     id: str = ""
     is_rule: bool = False
+    link: Link | None = None
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,8 @@ class Member:
             if label := self.label_of(span.label_):
                 place, confidence = (span.start_char, span.end_char), span._.confidence
                 is_rule = confidence is None and span.label_ in self._ruled_types
-                found.append(Found(*place, label, confidence, rank, span.kb_id_, span.id_, is_rule))
+                ids = span.kb_id_, span.id_
+                found.append(Found(*place, label, confidence, rank, *ids, is_rule, link_of(span)))
         return found
 
     def label_of(self, own: str) -> str | None:
@@ -191,6 +195,11 @@ def members_of(name: str, nlp: Language, *, is_host: bool = False) -> list[Membe
     merged = merged_component(nlp)
     if merged is None:
         return [Member.whole(name, nlp)]
+    if linker_in(nlp) is nlp.pipeline[-1][1]:
+        # The linker works on what the members find together, so they stay together. A host still
+        # has the components of its own member, whose entities must not count a second time.
+        hosts = [member.relabelled({}, ()) for member in merged.members if member.nlp is None]
+        return [Member.whole(name, nlp), *(hosts if is_host else ())]
     members = [member.relabelled({}, merged.active_labels) for member in merged.members]
     return [
         member

@@ -150,9 +150,10 @@ def adjustable(nlp: Language) -> list[Adjustable]:
 
 
 def merged_component(nlp: Language) -> Any:
-    """The component that ends a merged pipeline, or None."""
-    is_merged = nlp.pipe_names and nlp.get_pipe_meta(nlp.pipe_names[-1]).factory == MERGED_FACTORY
-    return nlp.pipeline[-1][1] if is_merged else None
+    """The component that ends a merged pipeline, but for any linker after it, or None."""
+    names = [name for name in nlp.pipe_names if nlp.get_pipe_meta(name).factory != "concept_linker"]
+    is_merged = names and nlp.get_pipe_meta(names[-1]).factory == MERGED_FACTORY
+    return nlp.get_pipe(names[-1]) if is_merged else None
 
 
 def layers_of(nlp: Language) -> Iterator[tuple[str, Any]]:

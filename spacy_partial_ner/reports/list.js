@@ -37,8 +37,12 @@ function highlighted(letters, rows) {
 function draw(item) {
   // Offsets count code points, which a string's own indices do not.
   const letters = Array.from(item.text);
-  const mention = (span) =>
-    span ? [letters.slice(span[0], span[1]).join(""), " ", element("small", [span[2]])] : ["\u2013"];
+  const mention = (span) => {
+    if (!span) return ["\u2013"];
+    const [start, end, label, concept] = span;
+    const link = concept ? [element("small", [concept], "place")] : [];
+    return [letters.slice(start, end).join(""), " ", element("small", [label]), ...link];
+  };
   const lines = item.rows.map((row) => {
     const probability = row.probability === null ? "" : row.probability.toFixed(2);
     const cells = [[row.kind], mention(row.first), mention(row.second), [probability]];

@@ -12,12 +12,15 @@ from ..files import replacing
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _COLUMNS = "corpus document kind gold gold_type predicted predicted_type confidence text"
+_LINK_COLUMNS = "gold_id gold_concept predicted_id predicted_concept"
 
 
 def write_errors(errors: list[dict[str, Any]], path: Path) -> None:
     """As a table if the name says so, and otherwise as JSON."""
     if path.suffix.lower() in _SEPARATORS:
-        write_table(map(_row, errors), _COLUMNS.split(), path)
+        has_links = any("kb_id" in (error["gold"] or ()) for error in errors)
+        columns = f"{_COLUMNS} {_LINK_COLUMNS}" if has_links else _COLUMNS
+        write_table(map(_row, errors), columns.split(), path)
     else:
         write_items(errors, path)
 
@@ -53,4 +56,6 @@ def _row(error: dict[str, Any]) -> dict[str, Any]:
     for side in ("gold", "predicted"):
         mention = error[side] or {}
         row |= {side: mention.get("text"), f"{side}_type": mention.get("label")}
+        if "kb_id" in mention:
+            row |= {f"{side}_id": mention["kb_id"], f"{side}_concept": mention["kb_name"]}
     return row

@@ -10,15 +10,20 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup, escape
 from spacy.displacy.render import EntityRenderer
+from spacy.displacy.templates import TPL_ENT
 
 from ..data.formats.records import Record
 from ..files import replacing
+from ..spans import Mention
 from .review_reports import inconsistency_table
-from .tables import Table, comparison_tables, score_tables
+from .tables import Table, comparison_tables, evaluation_tables
 
 _FOLDER = Path(__file__).parent
 _TEMPLATES = Environment(loader=FileSystemLoader(_FOLDER), autoescape=True)
 _INCONSISTENT_NAMES = 200
+# displaCy would show an id as a link to nowhere.
+_ENTITY = TPL_ENT.replace("</mark>", "{concept}</mark>")
+_CONCEPT = Markup('<span class="concept">{}</span>')
 _COLOURS = [
     "#7aecec",
     "#feca74",
@@ -46,12 +51,12 @@ def write_comparison_page(report: dict[str, Any], path: Path) -> None:
 
 
 def write_error_page(scores: dict[str, Any], path: Path) -> None:
-    items = [
-        _item(e, [(e["kind"], e["gold"], e["predicted"], e["confidence"])])
-        for e in scores["errors"]
-    ]
-    columns = ["Gold", "Predicted", "Confidence"]
-    _write_list("errors.html", path, items, columns, tables=list(score_tables(scores)))
+    errors = sorted(scores["errors"], key=lambda error: -(error["confidence"] or 0))
+    items = [_item(e, [(e["kind"], e["gold"], e["predicted"], e["confidence"])]) for e in errors]
+    # The scores of a lone corpus are those by type.
+    is_alone = len(scores["ents_per_corpus"]) == 1
+    tables = [t for t in evaluation_tables(scores) if not (is_alone and t.title == "By corpus")]
+    _write_list("errors.html", path, items, ["Gold", "Predicted", "Confidence"], tables=tables)
 
 
 def write_review_page(result: dict[str, Any], path: Path) -> None:
@@ -72,10 +77,19 @@ def _item(sentence: dict[str, Any], differences: list[tuple]) -> list[Any]:
     """As list.js takes it: arrays, since a page may hold tens of thousands."""
 
     def span(mention: dict[str, Any] | None) -> list[Any] | None:
-        return [mention["start"], mention["end"], mention["label"]] if mention else None
+        if not mention:
+            return None
+        concept = (
+            [_concept(mention["kb_id"], mention["kb_name"])] if "kb_id" in mention else []
+        )
+        return [mention["start"], mention["end"], mention["label"], *concept]
 
     rows = [[kind, span(first), span(second), p] for kind, first, second, p in differences]
     return [sentence["corpus"], str(sentence["document"]), sentence["text"], rows]
+
+
+def _concept(concept_id: str, name: str) -> str:
+    return f"{name} ({concept_id})" if name else concept_id or "no id"
 
 
 def _write_list(template: str, path: Path, items: list, columns: list[str], **values: Any) -> None:
@@ -87,14 +101,19 @@ def _write_list(template: str, path: Path, items: list, columns: list[str], **va
 
 
 def write_page(template: str, path: Path, **values: Any) -> None:
-    renderer, colours = EntityRenderer(), cycle(_COLOURS)
+    renderer, colours = EntityRenderer({"template": _ENTITY}), cycle(_COLOURS)
 
     def highlighted(text: str, mentions: Iterable[Sequence[Any]]) -> Markup:
         # displaCy escapes the text, but not the labels.
-        spans = [{"start": m[0], "end": m[1], "label": str(escape(m[2]))} for m in mentions]
-        for span in spans:
-            if span["label"].upper() not in renderer.colors:
-                renderer.colors[span["label"].upper()] = next(colours)
+        spans = []
+        for mention in (Mention(*each) for each in mentions):
+            label, concept = str(escape(mention.label)), ""
+            if label.upper() not in renderer.colors:
+                renderer.colors[label.upper()] = next(colours)
+            if mention.concept:
+                concept = _CONCEPT.format(_concept(mention.concept, mention.concept_name))
+            span = {"start": mention.start, "end": mention.end, "label": label}
+            spans.append(span | {"params": {"concept": str(concept)}})
         return Markup(renderer.render_ents(text, spans, None))
 
     renderer.colors = {}

@@ -15,6 +15,8 @@ class Table(NamedTuple):
     rows: list[list[str]]
     # What must be said beside the figures.
     notes: Sequence[str] = ()
+    # For a page: each cell's shade, from 1 for the best through 0 for none to -1 for the worst.
+    shades: Sequence[Sequence[float]] = ()
 
     def __str__(self) -> str:
         body = (
@@ -97,6 +99,7 @@ def error_tables(analysis: dict[str, Any]) -> Iterator[Table]:
                 [label, *(f"{count:,}" for count in row.values())]
                 for label, row in analysis["confusion"].items()
             ],
+            shades=_confusion_shades(analysis["confusion"]),
         )
     if "recall" in analysis:
         yield Table(
@@ -115,6 +118,42 @@ def error_tables(analysis: dict[str, Any]) -> Iterator[Table]:
             for name in analysis["names"][:ROWS]
         ],
     )
+
+
+def _confusion_shades(confusion: dict[str, dict[str, int]]) -> list[list[float]]:
+    """Errors have a scale of their own, or the diagonal would leave them all pale."""
+    right = max(row[gold] for gold, row in confusion.items()) or 1
+    wrong = max(n for gold, row in confusion.items() for own, n in row.items() if own != gold) or 1
+    return [
+        [0, *(n / right if own == gold else -n / wrong for own, n in row.items())]
+        for gold, row in confusion.items()
+    ]
+
+
+def evaluation_tables(scores: dict[str, Any]) -> Iterator[Table]:
+    yield from score_tables(scores)
+    if "links" in scores:
+        yield _link_table(scores["links"])
+
+
+def _link_table(links: dict[str, dict[str, Any]]) -> Table:
+    rows = []
+    notes = [
+        "Right, wrong and no id are shares of the gold mentions, when the linker is given those. "
+        "P, R and F1 are end to end: the span, the type and the id must all be right."
+    ]
+    for corpus, types in links.items():
+        for label, score in types.items():
+            given = score.get("gold_mentions")
+            shares = [f"{100 * given[k]:.1f}" if given else "-" for k in ("right", "wrong", "none")]
+            rows.append([corpus, label, f"{score['mentions']:,}", *shares, *_prf(score)])
+            if unlisted := score.get("unlisted"):
+                notes.append(
+                    f"{corpus} has {unlisted['mentions']:,} mentions of {label} whose concept is "
+                    f"not in the list, and {unlisted['none']:.0%} of those rightly get no id."
+                )
+    header = ["Corpus", "Type", "Mentions", "Right id", "Wrong id", "No id", "P", "R", "F1"]
+    return Table("Linking", header, rows, notes)
 
 
 def short(text: str, width: int = 50) -> str:

@@ -1,0 +1,1 @@
+"""Build a linker from name lists and annotated mentions."""

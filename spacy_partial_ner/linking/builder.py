@@ -1,0 +1,122 @@
+"""Give a pipeline a linker, or extend the one that it has."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+
+from spacy.language import Language
+
+from ..data.formats.records import Record
+from ..data.names import Concept
+from ..pipeline.linker import DEFAULT_THRESHOLD, FACTORY, ConceptLinker, linker_in
+from ..pipeline.linker_index import ConceptIndex
+from .annotations import (
+    Document,
+    annotated_names,
+    documents_in,
+    ids_in,
+    lists_by_ids,
+    meant,
+    relabelled,
+)
+from .index import build_index
+from .threshold import chosen_threshold
+
+logger = logging.getLogger("spacy_partial_ner")
+Indexes = dict[str, ConceptIndex]
+# One document in this many is linked with the others' names, to choose the threshold.
+_HELD_OUT_EVERY = 3
+
+
+def add_linker(
+    nlp: Language, concepts: Sequence[Concept], annotated: Iterable[Record] = ()
+) -> None:
+    """End a pipeline with a linker, which also has all that its earlier one had.
+
+    A pipeline that has no linker gets none unless a concept has an id.
+
+    Args:
+        nlp: The pipeline, which is changed.
+        concepts: The entries of name lists. Those with no id are left out.
+        annotated: Gold records. Their mentions that have ids become further names, which are saved
+            with the pipeline, and they choose the threshold.
+    """
+    earlier = linker_in(nlp)
+    indexes = _with_concepts(earlier.indexes if earlier else {}, concepts)
+    if not indexes:
+        return
+    threshold = earlier.threshold if earlier else DEFAULT_THRESHOLD
+    if documents := _usable(documents_in(annotated), indexes):
+        rest = [each for number, each in enumerate(documents) if number % _HELD_OUT_EVERY]
+        held_out = documents[::_HELD_OUT_EVERY]
+        threshold = chosen_threshold(_with_mentions(indexes, rest), held_out, threshold)
+        indexes = _with_mentions(indexes, documents)
+    if earlier:
+        nlp.remove_pipe(earlier.name)
+    linker = nlp.add_pipe(FACTORY)
+    assert isinstance(linker, ConceptLinker)
+    linker.indexes, linker.threshold = indexes, threshold
+    _describe(linker)
+
+
+def _with_concepts(indexes: Mapping[str, ConceptIndex], concepts: Sequence[Concept]) -> Indexes:
+    """Entries with the same type and first id are one concept."""
+    by_type: dict[str, list[Concept]] = {}
+    for concept in concepts:
+        if concept.ids and concept.names:
+            by_type.setdefault(concept.label, []).append(concept)
+    extended = dict(indexes)
+    for label, new in by_type.items():
+        old = indexes.get(label)
+        # The old concepts stay first, since their annotated names know them by number.
+        entries = [*(zip(old.ids, old.names) if old else ()), *((c.ids, c.names) for c in new)]
+        ids: dict[str, list[str]] = {}
+        names: dict[str, list[str]] = {}
+        for own_ids, own_names in entries:
+            ids.setdefault(own_ids[0], []).extend(own_ids)
+            names.setdefault(own_ids[0], []).extend(own_names)
+        mentions = old.mentions if old else []
+        extended[label] = build_index(_distinct(ids.values()), _distinct(names.values()), mentions)
+    return extended
+
+
+def _distinct(lists: Iterable[list[str]]) -> list[list[str]]:
+    return [list(dict.fromkeys(each)) for each in lists]
+
+
+def _with_mentions(indexes: Indexes, documents: Sequence[Document]) -> Indexes:
+    extended = dict(indexes)
+    for label, index in indexes.items():
+        if new := list(annotated_names(documents, label, index)):
+            extended[label] = build_index(index.ids, index.names, [*index.mentions, *new])
+    return extended
+
+
+def _usable(documents: list[Document], indexes: Indexes) -> list[Document]:
+    """The documents with only the mentions that a list is for. It tells what is left out."""
+    lists = lists_by_ids(documents, indexes)
+    types = {m.label for document in documents for m in document.mentions if ids_in(m.concept)}
+    for own in sorted(types - indexes.keys()):
+        if own not in lists:
+            logger.info(f"The linker has no list for the mentions of {own}")
+        elif lists[own]:
+            logger.info(f"The linker takes {own} for {lists[own]}, whose list has most of its ids")
+    documents = [relabelled(document, lists) for document in documents]
+    mentions = [m for document in documents for m in document.mentions if ids_in(m.concept)]
+    if unlisted := [m.concept for m in mentions if not meant(indexes[m.label], m.concept)]:
+        logger.warning(
+            f"{len(unlisted):,} of {len(mentions):,} annotated mentions have an id that no list "
+            f"has, such as {unlisted[0]!r}, so they are no further names"
+        )
+    return documents if len(unlisted) < len(mentions) else []
+
+
+def _describe(linker: ConceptLinker) -> None:
+    for label, index in linker.indexes.items():
+        names = sum(map(len, index.names))
+        logger.info(f"Linking {label or 'any type'}: {len(index.ids):,} concepts, {names:,} names")
+    logger.info(f"An entity gets an id at a score of {linker.threshold:g} or more")
+    if learned := {name for index in linker.indexes.values() for name, *_ in index.mentions}:
+        logger.warning(
+            f"The linker keeps {len(learned):,} names from the annotated text. They are saved "
+            "with the model, and whoever has the model can read them."
+        )

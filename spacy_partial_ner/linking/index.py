@@ -1,0 +1,142 @@
+"""Build one type's index, and learn from the list's own synonyms which words and letters matter."""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, permutations
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from ..pipeline.linker_index import MAX_REWORDED, ConceptIndex, Tables
+from ..pipeline.linker_words import features_of, is_number, key_of, words_of
+
+# An annotated name, the concept that it meant, and how often.
+Mentions = Sequence[tuple[str, int, float]]
+# Two words are substitutes if the names of this many concepts differ in nothing else.
+_SUBSTITUTING_CONCEPTS = 2
+_MAX_SUBSTITUTES = 4
+# More words than this in one place are a series, such as the months, and no synonyms.
+_MAX_ALTERNATIVES = 7
+# How many concepts' worth of trust the average gets, against a word's or a feature's own counts.
+_SMOOTHING = 3
+
+
+def build_index(ids: list[list[str]], names: list[list[str]], mentions: Mentions) -> ConceptIndex:
+    """The index of concepts, each of which has ids and at least one name."""
+    # For each concept, how often each of its keys was annotated. The preferred name's is first.
+    keys = [dict.fromkeys((key_of(words_of(name)) for name in own), 0.0) for own in names]
+    for name, concept, times in mentions:
+        key = key_of(words_of(name))
+        keys[concept][key] = keys[concept].get(key, 0.0) + times
+    entries = sorted(
+        (key, concept, times, place == 0)
+        for concept, own in enumerate(keys)
+        for place, (key, times) in enumerate(own.items())
+        if key
+    )
+    entry_keys, *columns = zip(*entries)
+    owners, counts, are_preferred = map(np.array, columns, (np.int32, np.float32, np.float32))
+    traits = [
+        np.ones(len(owners)),
+        are_preferred,
+        np.log(np.bincount(owners)[owners]),
+        np.log1p(np.bincount(owners, counts)[owners]),
+        np.log1p(counts),
+    ]
+    features, tables = _tables(entry_keys, owners, len(ids))
+    return ConceptIndex(
+        ids,
+        names,
+        list(mentions),
+        list(entry_keys),
+        features,
+        _substitutes(keys),
+        owners,
+        counts,
+        np.column_stack(traits).astype(np.float32),
+        tables,
+    )
+
+
+def _tables(keys: Sequence[str], owners: np.ndarray, concepts: int) -> tuple[list[str], Tables]:
+    features, contents = _contents(keys)
+    order = np.argsort(np.bincount(contents.indices), kind="stable")
+    features, contents = [features[number] for number in order], contents[:, order]
+    contents.sort_indices()
+    holders = contents.tocsc()
+    weights = _weights(contents, owners, concepts).astype(np.float32)
+    are_numbers = [each[0] == each[-1] == " " and is_number(each[1:-1]) for each in features]
+    return features, Tables(
+        weights,
+        np.array(are_numbers),
+        contents.indices.astype(np.int32),
+        contents.indptr.astype(np.int64),
+        holders.indices.astype(np.int32),
+        holders.indptr.astype(np.int64),
+        contents @ weights,
+    )
+
+
+def _contents(keys: Sequence[str]) -> tuple[list[str], csr_matrix]:
+    """The features, and [entries, features] with a 1 where the entry has the feature."""
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    by_word: dict[str, list[int]] = {}
+    columns, starts = array("i"), [0]
+    for key in keys:
+        own: set[int] = set()
+        for word in key.split(" "):
+            if word not in by_word:
+                by_word[word] = [numbers[feature] for feature in features_of(word)]
+            own.update(by_word[word])
+        columns.extend(own)
+        starts.append(len(columns))
+    return list(numbers), csr_matrix((np.ones(len(columns), np.float32), columns, starts))
+
+
+def _weights(contents: csr_matrix, owners: np.ndarray, concepts: int) -> np.ndarray:
+    """A feature weighs more the fewer concepts have it, and the more of a concept's names keep
+    it. So `syndrome`, which synonyms drop at will, weighs little."""
+    entries = np.arange(len(owners))
+    by_concept = csr_matrix((np.ones(len(owners), np.float32), (owners, entries))) @ contents
+    size = contents.shape[1]
+    rarity = np.log((concepts + 1) / (np.bincount(by_concept.indices, minlength=size) + 1)) + 1
+    others = np.repeat(np.bincount(owners) - 1, np.diff(by_concept.indptr))
+    has_others = others > 0
+    features = by_concept.indices[has_others]
+    kept = np.bincount(features, (by_concept.data[has_others] - 1) / others[has_others], size)
+    tried = np.bincount(features, minlength=size)
+    average = (kept.sum() + 1) / (tried.sum() + 1)
+    loyalty = (kept + _SMOOTHING * average) / (tried + _SMOOTHING) / average
+    return rarity**2 * loyalty
+
+
+def _substitutes(keys: Iterable[Iterable[str]]) -> dict[str, list[str]]:
+    """For each word, those that most often take its place among one concept's names."""
+    pairs, concepts = Counter[tuple[str, str]](), Counter[str]()
+    for own in keys:
+        names = [key.split(" ") for key in own]
+        concepts.update({word for words in names for word in words})
+        if len(names) > 1:
+            pairs.update(set(_swapped_words(names)))
+    ranked = defaultdict(list)
+    for (word, other), times in pairs.items():
+        if times >= _SUBSTITUTING_CONCEPTS:
+            share = times / (min(concepts[word], concepts[other]) + _SMOOTHING)
+            ranked[word].append((-share, other))
+    return {
+        word: [other for _, other in sorted(others)[:_MAX_SUBSTITUTES]]
+        for word, others in sorted(ranked.items())
+    }
+
+
+def _swapped_words(names: Iterable[list[str]]) -> Iterator[tuple[str, str]]:
+    """The pairs of words in which alone two of the names differ."""
+    by_rest = defaultdict(set)
+    for words in names:
+        for place, word in enumerate(words if 1 < len(words) <= MAX_REWORDED else ()):
+            if len(word) > 2 and not is_number(word):
+                by_rest[*words[:place], *words[place + 1 :]].add(word)
+    for alternatives in by_rest.values():
+        if len(alternatives) <= _MAX_ALTERNATIVES:
+            yield from permutations(alternatives, 2)

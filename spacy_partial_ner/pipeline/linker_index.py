@@ -1,0 +1,250 @@
+"""One type's concepts, and which of them a name may mean.
+
+An entry is a concept under one key, which any of its names may give.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import exp
+from typing import NamedTuple
+
+import numpy as np
+
+from ..folding import fold
+from .linker_search import MEASURES, similar_entries
+from .linker_words import features_of, is_number, key_of, words_of
+
+# What each piece of evidence adds to the log odds of an entry against "not in the list".
+# project/scripts/link_weights.py fits them.
+EVIDENCE = {
+    # How alike the name and the entry are
+    "cosine": 9.45,
+    "share of the name": -2.72,
+    "share of the entry": 2.16,
+    "extra number": -2.19,
+    "missing number": -1.35,
+    # What the entry is, whatever the name
+    "constant": -7.66,
+    "preferred name": 0.78,
+    "log names of the concept": 0.12,
+    "log mentions of the concept": 0.12,
+    "log mentions of the entry": 0.05,
+    # Whose key the entry has
+    "the name's, and it wins": 2.26,
+    "the name's, but it loses": 0.06,
+    "a rewording's": 2.52,
+    "a part's": 2.01,
+}
+_WEIGHTS = np.array(list(EVIDENCE.values()))
+WINS, LOSES, REWORDED, PART = KINDS = range(4)
+# In log odds, how far a concept that has the very name is ahead of all that have not.
+_LEAD = 2
+_SEARCHED, _KEPT = 20, 6
+# The search looks at this many entries, and this share of them all.
+_BUDGET, _BUDGET_SHARE = 6000, 0.03
+# A longer name is not reworded, which would take quadratic time.
+MAX_REWORDED = 12
+_REMEMBERED = 20_000
+_CONJUNCTION = re.compile(r",? (?:and/or|and|or) |/")
+
+
+class Tables(NamedTuple):
+    """The arrays of the search. Features are numbered from rare to common."""
+
+    # [features]: each one's weight, and whether it is a number.
+    weights: np.ndarray
+    are_numbers: np.ndarray
+    # Each entry's features in ascending order, and where each entry's start.
+    contents: np.ndarray
+    content_starts: np.ndarray
+    # The entries that hold each feature, and where each feature's start.
+    holders: np.ndarray
+    holder_starts: np.ndarray
+    # [entries]: the summed weight of each one's features.
+    sizes: np.ndarray
+
+
+class Ranking(NamedTuple):
+    """The odds of the likeliest concepts, and the concepts that have the very name."""
+
+    key: str
+    odds: dict[int, float]
+    named: tuple[int, ...]
+
+
+@dataclass(eq=False, repr=False)
+class ConceptIndex:
+    """It is never changed once it is built. `linking.index` builds it.
+
+    Attributes:
+        ids: Each concept's ids, of which the first is the one to give.
+        names: Each concept's listed names, the preferred one first.
+        mentions: Each annotated name, with its concept and how often it meant that.
+        keys: Each entry's key, in ascending order.
+        features: The features, in the order of their numbers.
+        substitutes: For a word, those that stand for it in other names of the same concept.
+        owners: [entries]: each one's concept.
+        counts: [entries]: how often each was annotated.
+        traits: [entries, 5]: the evidence of what each one is.
+        tables: The arrays of the search.
+    """
+
+    ids: list[list[str]]
+    names: list[list[str]]
+    mentions: list[tuple[str, int, float]]
+    keys: list[str]
+    features: list[str]
+    substitutes: dict[str, list[str]]
+    owners: np.ndarray
+    counts: np.ndarray
+    traits: np.ndarray
+    tables: Tables
+    _rankings: dict[str, Ranking] = field(default_factory=dict, init=False)
+    _words: dict[str, tuple[list[int], int]] = field(default_factory=dict, init=False)
+
+    def rank(self, name: str) -> Ranking:
+        """The concepts that a name may mean, with no regard to its document."""
+        if (ranking := self._rankings.get(name)) is None:
+            if len(self._rankings) > _REMEMBERED:
+                self._rankings, self._words = {}, {}
+            ranking = self._rankings[name] = self._rank(name)
+        return ranking
+
+    def _rank(self, name: str) -> Ranking:
+        key, entries, measures, kinds = self.evidence(name)
+        scores = (measures @ _WEIGHTS[:MEASURES] + self._trait_scores[entries]).tolist()
+        owners = self.owners[entries].tolist()
+        for row, kind in enumerate(kinds):
+            scores[row] += self._kind_scores[kind]
+        if WINS in kinds:
+            ceiling = max(score for score, kind in zip(scores, kinds) if kind == WINS) - _LEAD
+            for row, score in enumerate(scores):
+                if score > ceiling and (row >= len(kinds) or kinds[row] != WINS):
+                    scores[row] = ceiling
+        odds: dict[int, float] = {}
+        for row in sorted(range(len(scores)), key=scores.__getitem__, reverse=True):
+            if owners[row] not in odds and len(odds) < _KEPT:
+                odds[owners[row]] = exp(scores[row])
+        named = tuple(owner for owner, kind in zip(owners, kinds) if kind == WINS)
+        return Ranking(key, odds, named)
+
+    def evidence(self, name: str) -> tuple[str, np.ndarray, np.ndarray, list[int]]:
+        """A name's key, the entries that it may mean, and their measures of likeness.
+
+        The first entries have the key of the name or of a variant, and the last result says which.
+        """
+        words = words_of(name)
+        key = key_of(words)
+        kinds = self._settled(name, self._entries(key))
+        if not kinds and len(words) <= MAX_REWORDED:
+            for variant, kind in self._variants(name, words):
+                for entry in self._entries(key_of(variant)):
+                    kinds.setdefault(entry, kind)
+        known, unknown, numbers = set[int](), 0, 0
+        for word in set(words):
+            own, others = self._words.get(word) or self._look_up(word)
+            known.update(own)
+            unknown += others
+            numbers += is_number(word)
+        entries, measures = similar_entries(
+            np.array(sorted(known), np.int32),
+            unknown * self._rarest_weight,
+            numbers,
+            np.array(list(kinds), np.int32),
+            _SEARCHED,
+            _BUDGET + int(_BUDGET_SHARE * len(self.keys)),
+            *self.tables,
+        )
+        return key, entries, measures, list(kinds.values())
+
+    def with_key_of(self, name: str) -> list[int]:
+        """The concepts that have this name, or one with the same words."""
+        return self.owners[self._entries(key_of(words_of(name)))].tolist()
+
+    def with_id(self, concept_id: str) -> list[int]:
+        """The concepts that have an id, first those that have it as their own.
+
+        `MESH:D003693` and `D003693` are one id, unless the list has both.
+        """
+        bare = concept_id.rpartition(":")[2]
+        if found := self._by_id.get(concept_id):
+            return found
+        return self._by_prefixed_id.get(bare, []) if bare == concept_id else self.with_id(bare)
+
+    def _entries(self, key: str) -> range:
+        start = stop = bisect_left(self.keys, key)
+        while stop < len(self.keys) and self.keys[stop] == key:
+            stop += 1
+        return range(start, stop)
+
+    def _settled(self, name: str, entries: range) -> dict[int, int]:
+        """Which of the entries with a name's key win it: those that spell it alike, of those the
+        most often annotated, and of those the ones that agree in letter case too."""
+        if len(entries) < 2:
+            return dict.fromkeys(entries, WINS)
+        folded, claims = fold(name), {}
+        for entry in entries:
+            owner = int(self.owners[entry])
+            names = [*self.names[owner], *self._annotated_names.get(owner, ())]
+            claims[entry] = folded in map(fold, names), float(self.counts[entry]), name in names
+        strongest = max(claims.values())
+        return {entry: WINS if claim == strongest else LOSES for entry, claim in claims.items()}
+
+    def _variants(self, name: str, words: list[str]) -> Iterator[tuple[list[str], int]]:
+        """`kidney failure` for `renal failure`, and `skin cancer` for `skin or lung cancer`."""
+        for place, word in enumerate(words):
+            for other in self.substitutes.get(word, ()):
+                yield [*words[:place], other, *words[place + 1 :]], REWORDED
+        if len(sides := _CONJUNCTION.split(name)) > 1:
+            *firsts, last = (words_of(part) for side in sides for part in side.split(", "))
+            for first in firsts:
+                yield first + last[1:], PART
+            yield firsts[0][:-1] + last, PART
+
+    def _look_up(self, word: str) -> tuple[list[int], int]:
+        """The numbers of a word's features, and how many of its features no entry has."""
+        numbers = [self._numbers.get(feature, -1) for feature in features_of(word)]
+        found = self._words[word] = [each for each in numbers if each >= 0], numbers.count(-1)
+        return found
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {feature: number for number, feature in enumerate(self.features)}
+
+    @cached_property
+    def _rarest_weight(self) -> float:
+        return float(np.log(len(self.ids) + 1) + 1) ** 2
+
+    @cached_property
+    def _trait_scores(self) -> np.ndarray:
+        return self.traits @ _WEIGHTS[MEASURES : -len(KINDS)]
+
+    @cached_property
+    def _kind_scores(self) -> list[float]:
+        return _WEIGHTS[-len(KINDS) :].tolist()
+
+    @cached_property
+    def _annotated_names(self) -> dict[int, list[str]]:
+        found: dict[int, list[str]] = {}
+        for name, concept, _ in self.mentions:
+            found.setdefault(concept, []).append(name)
+        return found
+
+    @cached_property
+    def _by_id(self) -> dict[str, list[int]]:
+        found = {ids[0]: [concept] for concept, ids in enumerate(self.ids)}
+        for concept, ids in enumerate(self.ids):
+            for other in ids[1:]:
+                found.setdefault(other, []).append(concept)
+        return found
+
+    @cached_property
+    def _by_prefixed_id(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for concept_id, concepts in self._by_id.items():
+            if ":" in concept_id:
+                found.setdefault(concept_id.rpartition(":")[2], []).extend(concepts)
+        return found

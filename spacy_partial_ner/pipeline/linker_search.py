@@ -1,0 +1,96 @@
+"""The compiled search for the entries whose features are most like a name's."""
+
+import numpy as np
+
+from ..crf.jit import compiled
+
+# The columns of what `similar_entries` says of each entry.
+COSINE, OF_NAME, OF_ENTRY, EXTRA_NUMBER, MISSING_NUMBER = range(5)
+MEASURES = 5
+
+
+def _likeliest(
+    features: np.ndarray,
+    weights: np.ndarray,
+    holders: np.ndarray,
+    holder_starts: np.ndarray,
+    sizes: np.ndarray,
+    budget: int,
+    best: np.ndarray,
+) -> int:
+    """Fill `best` with the entries that share most of the rarest features. Returns how many."""
+    shared = np.zeros(len(sizes), np.float32)
+    touched = np.empty(len(sizes), np.int32)
+    count = 0
+    for feature in features:
+        if budget <= 0:
+            break
+        start, stop = holder_starts[feature], holder_starts[feature + 1]
+        budget -= stop - start
+        for entry in holders[start:stop]:
+            if shared[entry] == 0:
+                touched[count] = entry
+                count += 1
+            shared[entry] += weights[feature]
+    scores = np.zeros(len(best), np.float32)
+    for entry in touched[:count]:
+        score, place = shared[entry] * shared[entry] / sizes[entry], len(best) - 1
+        if score > scores[place]:
+            while place > 0 and score > scores[place - 1]:
+                scores[place], best[place] = scores[place - 1], best[place - 1]
+                place -= 1
+            scores[place], best[place] = score, entry
+    return min(count, len(best))
+
+
+@compiled(_likeliest)
+def similar_entries(
+    features: np.ndarray,
+    unknown_weight: float,
+    numbers: int,
+    given: np.ndarray,
+    wanted: int,
+    budget: int,
+    weights: np.ndarray,
+    are_numbers: np.ndarray,
+    contents: np.ndarray,
+    content_starts: np.ndarray,
+    holders: np.ndarray,
+    holder_starts: np.ndarray,
+    sizes: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `given` entries and up to `wanted` others, with [entries, MEASURES] of their likeness.
+
+    Args:
+        features: The name's known features in ascending order, which is from rare to common.
+        unknown_weight: The summed weight of its other features.
+        numbers: How many numbers it has.
+        given: Entries to measure, whether or not the search finds them.
+        wanted: How many entries to search for.
+        budget: The search stops at the feature by which it has looked at this many entries.
+        weights, ...: The arrays of a `Tables`.
+    """
+    entries = np.empty(len(given) + wanted, np.int32)
+    for row in range(len(given)):
+        entries[row] = given[row]
+    best = entries[len(given) :]
+    count = len(given) + _likeliest(features, weights, holders, holder_starts, sizes, budget, best)
+    size = unknown_weight
+    for feature in features:
+        size += weights[feature]
+    measures = np.zeros((count, MEASURES))
+    for row in range(count):
+        entry, shared, shared_numbers, place = entries[row], 0.0, 0, 0
+        for feature in contents[content_starts[entry] : content_starts[entry + 1]]:
+            while place < len(features) and features[place] < feature:
+                place += 1
+            if place < len(features) and features[place] == feature:
+                shared += weights[feature]
+                shared_numbers += are_numbers[feature]
+            elif are_numbers[feature]:
+                measures[row, EXTRA_NUMBER] = 1
+        measures[row, COSINE] = shared / np.sqrt(size * sizes[entry])
+        measures[row, OF_NAME] = shared / size
+        measures[row, OF_ENTRY] = shared / sizes[entry]
+        measures[row, MISSING_NUMBER] = shared_numbers < numbers
+    return entries[:count], measures

@@ -1,0 +1,63 @@
+"""What a span holds of its link besides `kb_id_`, and the extensions that read it."""
+
+from typing import Any, NamedTuple
+
+from spacy.tokens import Doc, Span
+
+# In the key of `doc.user_data` under which a span's link is kept.
+LINK = "concept_link"
+
+
+class Candidate(NamedTuple):
+    """A concept that an entity may mean. `score` estimates the probability that it does."""
+
+    id: str
+    name: str
+    score: float
+
+
+class Link(NamedTuple):
+    """An entity's concept, which is empty if it has none, and the next best candidates."""
+
+    id: str = ""
+    name: str = ""
+    score: float | None = None
+    candidates: tuple[Candidate, ...] = ()
+
+
+def register_links() -> None:
+    """Give spans `._.concept_name`, `._.concept_score` and `._.candidates`. Not on import, since
+    every `spacy.blank()` imports the linker, and the names may be the user's."""
+    getters = {"concept_name": _name, "concept_score": _score, "candidates": _candidates}
+    for name, getter in getters.items():
+        if not Span.has_extension(name):
+            Span.set_extension(name, getter=getter)
+
+
+def link_of(span: Span) -> Link | None:
+    """The link that was stored for a span, unless its id has been changed since."""
+    stored = span.doc.user_data.get(_key(span.start_char, span.end_char))
+    # A Doc that has been through bytes gives tuples back as lists.
+    return Link(*stored) if stored and stored[0] == span.kb_id_ else None
+
+
+def store_link(doc: Doc, start: int, end: int, link: Link) -> None:
+    """Keep the link of the span between two characters. This does not set its `kb_id_`."""
+    doc.user_data[_key(start, end)] = link
+
+
+def _key(start: int, end: int) -> Any:
+    """spaCy's key for an extension's value, whose offsets `Doc.from_docs` moves."""
+    return "._.", LINK, start, end
+
+
+def _name(span: Span) -> str:
+    return (link_of(span) or Link()).name
+
+
+def _score(span: Span) -> float | None:
+    return (link_of(span) or Link()).score
+
+
+def _candidates(span: Span) -> list[Candidate]:
+    return [Candidate(*each) for each in (link_of(span) or Link()).candidates]

@@ -1,0 +1,105 @@
+"""`link`: a pipeline, saved again with a linker for the concepts of some name lists."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from os import fspath
+from pathlib import Path
+
+from spacy.language import Language
+
+from ..data.corpora import read_annotated, records_in
+from ..data.folders import DEV, TEST, TRAIN, chosen_parts
+from ..data.formats.records import Record
+from ..data.inputs import Corpora, named
+from ..data.names import Concept, read_concepts
+from ..data.options import ReadOptions, name_list
+from ..files import InputError, PathLike, listed
+from ..linking.builder import add_linker
+from ..pipeline.linker import linker_in
+from ..pipeline.merged_copies import copy_pipeline
+from ..pipeline.pipelines import Pipeline, known_types, load_pipeline, saved_path
+from .output import claimed, save_model
+
+logger = logging.getLogger("spacy_partial_ner")
+
+
+def link(
+    model: Pipeline,
+    names: Iterable[PathLike] | Mapping[str, PathLike],
+    output: PathLike,
+    *,
+    corpora: Corpora = (),
+    read: ReadOptions | None = None,
+    threshold: float | None = None,
+) -> Language:
+    """Add a linker to a pipeline that sets `doc.ents`, and save it as `output/model-best`.
+
+    Args:
+        model: Any pipeline. A loaded one is left as it is. A linker that it has is extended.
+        names: Name lists with ids, each as `FILE` or `"TYPE=FILE"`, or a mapping from types.
+        output: The folder to write.
+        corpora: Corpora whose mentions have ids. They give further names, which are saved with the
+            pipeline, and they choose the threshold.
+        read: How to read the lists and the corpora.
+        threshold: The least score at which an entity gets an id, in place of the chosen one.
+
+    Returns:
+        The pipeline with its linker.
+
+    Raises:
+        InputError: A list or a corpus has no ids or cannot be read, or `output` would harm one.
+        ValueError: There is no list, or none is for a type that the pipeline gives.
+    """
+    read, sources = read or ReadOptions(), named(corpora)
+    lists: list[tuple[str | None, Path]]
+    if isinstance(names, Mapping):
+        lists = [(label, Path(path)) for label, path in names.items()]
+    else:
+        lists = [name_list(fspath(each)) for each in listed("names", names)]
+    if not lists:
+        raise ValueError("Give a list with ids as `names`")
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise ValueError(f"`threshold` is between 0 and 1, got {threshold}")
+    with claimed(output, saved_path(model), [path for _, path in lists], sources):
+        concepts = [each for label, path in lists for each in _concepts(path, label, read)]
+        nlp = copy_pipeline(model) if isinstance(model, Language) else load_pipeline(model)
+        _check_types(concepts, nlp)
+        add_linker(nlp, concepts, _annotated(sources, nlp, read))
+        if threshold is not None and (linker := linker_in(nlp)):
+            linker.threshold = threshold
+            logger.info(f"`threshold` changes that to {threshold:g}")
+        save_model(nlp, output)
+    return nlp
+
+
+def _concepts(path: Path, label: str | None, read: ReadOptions) -> list[Concept]:
+    entries = read_concepts(path, label, read)
+    concepts = [entry for entry in entries if entry.ids]
+    if not concepts:
+        cause = "this list has no ids to link to. If a column holds them, name it with `id_column`."
+        raise InputError(path, cause)
+    if left_out := len(entries) - len(concepts):
+        logger.warning(f"{path}: {left_out:,} entries have no id, so nothing is linked to them")
+    return [each._replace(label=read.rename.get(each.label, each.label)) for each in concepts]
+
+
+def _check_types(concepts: list[Concept], nlp: Language) -> None:
+    """Entities may also come from upstream, so one list of another type is no error."""
+    known, types = known_types(nlp), {concept.label for concept in concepts}
+    if known and (foreign := types - known - {""}):
+        cause = (
+            f"The lists have {', '.join(sorted(foreign))}, but the model tags only "
+            f"{', '.join(sorted(known))}. Give a list as TYPE=FILE, or match names with `rename`."
+        )
+        if foreign == types:
+            raise ValueError(cause)
+        logger.warning(cause)
+
+
+def _annotated(sources: dict[str, Corpora], nlp: Language, read: ReadOptions) -> Iterator[Record]:
+    parts = chosen_parts(sources, read, "read", TRAIN, DEV, TEST)
+    for corpus in read_annotated(parts, nlp, read) if parts else ():
+        records = list(records_in(corpus))
+        if not any(mention.concept for record in records for mention in record.mentions):
+            raise InputError(corpus.name, "no mention in this corpus has a concept's id")
+        yield from records

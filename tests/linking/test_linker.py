@@ -1,0 +1,315 @@
+import pickle
+import random
+import re
+
+import numpy as np
+import pytest
+import spacy
+from helpers import SAMPLE, contents, read_docs, read_jsonl, write_jsonl
+from spacy.tokens import Doc
+
+from spacy_partial_ner import api
+from spacy_partial_ner.data.names import Concept, read_concepts
+from spacy_partial_ner.linking.annotations import Document
+from spacy_partial_ner.linking.builder import add_linker
+from spacy_partial_ner.linking.index import build_index
+from spacy_partial_ner.linking.threshold import chosen_threshold
+from spacy_partial_ner.pipeline.linker_words import features_of, words_of
+
+LIST, TEST = SAMPLE / "concepts.tsv", SAMPLE / "linked" / "test.pubtator"
+CONCEPTS = read_concepts(LIST, None, api.ReadOptions())
+TEXT = "Aspirin prevents strokes."
+
+
+def record(marked):
+    """`[gout]` is a disease, and `[zinc|Chemical]` and `[gout|Disease|D1]` say more."""
+    text, mentions = "", []
+    for number, part in enumerate(re.split(r"\[(.*?)\]", marked)):
+        if number % 2:
+            part, *rest = part.split("|")
+            label, concept = [*rest, *["Disease", ""][len(rest) :]]
+            mentions.append(api.Mention(len(text), len(text) + len(part), label, None, concept))
+        text += part
+    return api.Record(text, mentions=mentions)
+
+
+def linked(nlp, marked):
+    given = record(marked)
+    doc = nlp.make_doc(given.text)
+    doc.ents = [doc.char_span(*m[:3], kb_id=m.concept) for m in given.mentions]
+    return nlp(doc).ents
+
+
+def ids(nlp, marked):
+    return [entity.kb_id_ for entity in linked(nlp, marked)]
+
+
+def linker(concepts=CONCEPTS, *annotated):
+    nlp = spacy.blank("en")
+    add_linker(nlp, concepts, map(record, annotated))
+    return nlp
+
+
+def ruler(**names):
+    nlp = spacy.blank("en")
+    pipe = nlp.add_pipe("entity_ruler", config={"phrase_matcher_attr": "LOWER"})
+    pipe.add_patterns([{"label": k, "pattern": n} for k, own in names.items() for n in own])
+    return nlp
+
+
+def links(doc):
+    return [(e.kb_id_, e._.concept_name, e._.concept_score, e._.candidates) for e in doc.ents]
+
+
+@pytest.fixture(scope="module")
+def nlp():
+    return linker()
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    finder = ruler(Chemical=["aspirin"], Disease=["strokes", "nausea", "high blood pressure", "ms"])
+    api.link(finder, [LIST], folder := tmp_path_factory.mktemp("linked"))
+    assert finder.pipe_names == ["entity_ruler"]
+    return folder / "model-best"
+
+
+@pytest.mark.parametrize(
+    "name, concept",
+    [
+        ("Cancers of the breast", "DI01"),
+        ("anaemia", "DI15"),
+        ("type II diabetes", "DI10"),
+        ("type-1 diabetes mellitus", "DI09"),
+        ("rheumatoid arthritic disease", "DI13"),
+        # The list shows that `renal` stands for `kidney`.
+        ("renal failure", "DI04"),
+        ("lung or breast cancer", "DI01 DI02"),
+        ("nausea", ""),
+        ("aspirin", ""),
+        ("?", ""),
+    ],
+)
+def test_a_name_links_within_its_type_or_not_at_all(nlp, name, concept):
+    assert ids(nlp, f"[{name}]")[0] in concept.split(" ")
+
+
+def test_an_entity_has_a_name_a_score_and_the_next_best(nlp):
+    found, near, gene = linked(nlp, "[mammary cancers], [skin cancer] and [stroke|Gene]")
+    assert (found.kb_id_, found._.concept_name) == ("DI01", "Breast cancer")
+    scores = [found._.concept_score, *(each.score for each in found._.candidates)]
+    assert scores == sorted(scores, reverse=True) and 0.9 < scores[0] < sum(scores) < 1
+    assert {"DI02", "DI03"} <= {each.id for each in found._.candidates} - {"DI01"}
+    assert (near.kb_id_, near._.concept_name, near._.concept_score) == ("", "", None)
+    assert "cancer" in near._.candidates[0].name
+    assert (gene.kb_id_, gene._.candidates) == ("", [])
+
+
+@pytest.mark.parametrize(
+    "marked, concepts",
+    [
+        ("[MS] is rare. [Mitral stenosis] ([MS]) and severe [MS]", "DI12 DI12 DI12 DI12"),
+        ("Multiple sclerosis (MS) is common, and [MS] relapses", "DI11"),
+        ("[MS] (mitral stenosis) and [MS]", "DI12 DI12"),
+        ("[Cisplatin|Chemical] ([CDDP|Chemical]), then [CDDP|Chemical]", "CH02 CH02 CH02"),
+        ("Kidney injury (KI) came late. [Acute KI] and [acute KIs]", "DI05 DI05"),
+        ("[Muscle spasm] ([MS]) and [MS]", "  "),
+        ("[Mitral stenosis] is rare, and so is surgery for [MS]", "DI12 DI12"),
+    ],
+)
+def test_an_abbreviation_links_as_its_long_form_does(nlp, marked, concepts):
+    assert ids(nlp, marked) == concepts.split(" ")
+
+
+def test_the_corpus_gives_names_and_settles_a_shared_one(caplog):
+    for common, rare in (("DI11", "DI12"), ("DI12", "DI11")):
+        annotated = [f"[MS|Disease|{each}]" for each in (rare, common, f"X:{common}")]
+        nlp = linker(CONCEPTS, *annotated, "[fits|Symptom|DI14], [gout|Disease|DI99]")
+        assert ids(nlp, "[MS], [Fits] and [gout]") == [common, "DI14", ""]
+    assert "keeps 2 names from the annotated text" in caplog.text
+    assert "1 of 5 annotated mentions have an id that no list has" in caplog.text
+
+
+def test_every_listed_name_links_to_its_own_concept():
+    rng = random.Random(0)
+    parts = [
+        "C",
+        "c",
+        "++",
+        "#",
+        "1",
+        "2",
+        "-",
+        " ",
+        "IL",
+        "α",
+        "alpha",
+        "of",
+        "é",
+        "肺",
+        "कि",
+        "s",
+    ]
+    names = {"".join(rng.choices(parts, k=rng.randint(1, 5))).strip() for _ in range(1500)} - {""}
+    nlp = linker([Concept("X", (f"id {name}",), (name,)) for name in sorted(names)])
+    pipe = nlp.get_pipe("concept_linker")
+    for name in names:
+        assert pipe.link(name, [api.Mention(0, len(name), "X")])[0].id == f"id {name}"
+
+
+def test_the_search_agrees_with_a_comparison_of_every_entry():
+    rng = random.Random(0)
+    words = ["".join(rng.choices("abcdefg", k=rng.randint(1, 8))) for _ in range(80)]
+    names = [[" ".join(rng.sample(words, 3)) for _ in range(2)] for _ in range(150)]
+    index = build_index([[str(number)] for number in range(len(names))], names, [])
+    weights = dict(zip(index.features, index.tables.weights))
+
+    def vector(name):
+        own = {feature for word in words_of(name) for feature in features_of(word)}
+        values = np.sqrt([weight * (feature in own) for feature, weight in weights.items()])
+        return values / np.linalg.norm(values)
+
+    matrix = np.array(list(map(vector, index.keys)))
+    for _ in range(30):
+        name = " ".join(rng.sample(words, 2))
+        _, entries, measures, _ = index.evidence(name)
+        cosines = matrix @ vector(name)
+        assert measures[:, 0] == pytest.approx(cosines[entries], abs=1e-5)
+        assert measures[:, 0].max() == pytest.approx(cosines.max(), abs=1e-5)
+
+
+def test_the_threshold_moves_only_on_good_evidence():
+    words = ["".join(random.Random(n).choices("bcdfghklmnprtvz", k=9)) for n in range(60)]
+    index = build_index([[word] for word in words], [[f"{word} kinase"] for word in words], [])
+    near = [f"{word} kinase receptor" for word in words]
+    unlisted = [Document(name, [api.Mention(0, len(name), "X", None, "-1")]) for name in near]
+    scores = [max(odds := index.rank(name).odds.values()) / (1 + sum(odds)) for name in near]
+    assert 0.25 < np.median(scores) < 0.9
+    assert chosen_threshold({"X": index}, unlisted, 0.25) > np.median(scores)
+    assert chosen_threshold({"X": index}, unlisted[:3], 0.25) == 0.25
+    assert chosen_threshold({"X": index}, [], 0.25) == 0.25
+
+
+def test_an_id_from_upstream_stays_unless_it_only_repeats_the_list(nlp):
+    given = linked(nlp, "[stroke|Disease|Q1], [fits|Disease|DI14]")
+    assert [(e.kb_id_, e._.concept_name) for e in given] == [("Q1", ""), ("DI14", "Epilepsy")]
+    assert ids(nlp, "[Mitral stenosis] ([MS|Disease|DI11])") == ["DI12", "DI12"]
+
+
+def test_a_linker_is_extended_and_stays_last():
+    nlp = linker(CONCEPTS, "[fits|Disease|DI14]")
+    nlp.add_pipe("entity_ruler").add_patterns([{"label": "Gene", "pattern": "p53"}])
+    add_linker(nlp, [Concept("Gene", ("G1",), ("p53",)), Concept("Disease", ("DI08",), ("CVA",))])
+    assert ids(nlp, "p53, [fits], [CVA], [stroke]") == ["G1", "DI14", "DI08", "DI08"]
+    assert linker([Concept("Gene", (), ("p53",))]).pipe_names == []
+    assert ids(linker([Concept("", ("1",), ("zinc",))]), "[zinc|Metal]") == ["1"]
+
+
+def test_it_survives_bytes_pickles_processes_and_compact(saved, tmp_path):
+    nlp = spacy.load(saved)
+    expected = links(doc := nlp(TEXT))
+    assert [each[:2] for each in expected] == [("CH01", "Aspirin"), ("DI08", "Stroke")]
+    api.compact(saved, tmp_path)
+    for other in (pickle.loads(pickle.dumps(nlp)), spacy.load(tmp_path / "model-best")):
+        assert links(other(TEXT)) == expected
+    assert [links(each) for each in nlp.pipe([TEXT] * 2, n_process=2)] == [expected] * 2
+    assert links(Doc.from_docs([nlp(""), doc, doc])) == expected * 2
+    strict = spacy.load(saved, config={"components.concept_linker.threshold": 1.0})
+    assert [entity.kb_id_ for entity in strict(TEXT).ents] == ["", ""]
+
+
+def test_it_survives_merge_in_any_place(saved, tmp_path):
+    expected, genes = links(spacy.load(saved)(TEXT)), ruler(Gene=["p53"])
+    plain = api.merge(
+        {"a": ruler(Chemical=["aspirin"]), "b": ruler(Ill=["strokes"])}, tmp_path / "0"
+    )
+    read = api.ReadOptions(rename={"Disease": "Ill"})
+    after = api.link(plain, [LIST], tmp_path / "1", read=read)
+    assert links(after(TEXT)) == expected
+    for number, model in enumerate([saved, after]):
+        rename = {"Ill" if number else "Disease": "Sick"}
+        for models in ({"a": model, "b": genes}, {"b": genes, "a": model}):
+            api.merge(models, folder := tmp_path / f"{number}{next(iter(models))}", rename=rename)
+            doc = (merged := spacy.load(folder / "model-best"))(TEXT)
+            assert links(doc) == expected and doc.ents[1].label_ == "Sick"
+            scores = api.evaluate(merged, [TEST], read=api.ReadOptions(rename={"Disease": "Sick"}))
+            assert scores["links"]["linked"]["Sick"]["gold_mentions"]["right"] > 0.9
+
+
+def test_tag_writes_ids_and_names(cli, saved, tmp_path):
+    (source := tmp_path / "text.txt").write_text(TEXT)
+    for name in ("a.jsonl", "a.csv", "a.html", "a.pubtator", "a.spacy"):
+        assert cli("tag", saved, source, "-o", tmp_path / name)[0] == 0
+    assert cli("convert", tmp_path / "a.spacy", tmp_path / "b.jsonl")[0] == 0
+    for name in ("a.html",):
+        assert re.search(r"DI08.*Stroke|Stroke.*DI08", (tmp_path / name).read_text("utf-8")), name
+    assert "\tDisease\tDI08" in (tmp_path / "a.pubtator").read_text()
+    assert read_docs(tmp_path / "a.spacy")[0].ents[1]._.concept_name == "Stroke"
+
+
+def test_the_page_keeps_a_list_s_text_as_text(tmp_path):
+    add_linker(nlp := ruler(X=["zinc"]), [Concept("X", ("<b>{0}",), ("<i>", "zinc"))])
+    api.tag(nlp, ["some zinc"], page := tmp_path / "a.html")
+    assert "&lt;i&gt; (&lt;b&gt;{0})" in page.read_text("utf-8")
+
+
+def test_evaluate_scores_links_and_lists_the_wrong_ones(cli, saved, tmp_path):
+    marked = [
+        "[Strokes|Disease|MESH:DI08] and [anemia|Disease|DI15], no ms",
+        "[Strokes|Disease|DI07] with [high blood pressure|Disease|DI16]",
+        "[Nausea|Disease|-1], [strokes] and aspirin",
+    ]
+    items = [
+        {
+            "text": each.text,
+            "spans": [dict(zip(("start", "end", "label", "_", "kb_id"), m)) for m in each.mentions],
+        }
+        for each in map(record, marked)
+    ]
+    gold, listing = write_jsonl(tmp_path / "gold.jsonl", items), tmp_path / "errors.jsonl"
+    score = api.evaluate(saved, [gold])["links"]["gold"]["Disease"]
+    assert score["gold_mentions"] == {"right": 0.5, "wrong": 0.25, "none": 0.25}
+    assert (score["mentions"], score["p"], score["r"]) == (4, pytest.approx(1 / 3), 0.25)
+    assert score["unlisted"] == {"mentions": 1, "none": 1.0}
+    assert "Right id" in cli("evaluate", saved, gold, "--errors", listing)[1]
+    wrong, missed = (error for error in read_jsonl(listing) if "link" in error["kind"])
+    assert (wrong["kind"], missed["kind"]) == ("wrong link", "missed link")
+    names = [wrong[side]["kb_name"] for side in ("gold", "predicted")]
+    assert names == ["Heart failure", "Stroke"]
+    assert cli("evaluate", saved, gold, "--errors", tmp_path / "errors.csv")[0] == 0
+    assert "DI07,Heart failure,DI08,Stroke" in (tmp_path / "errors.csv").read_text("utf-8")
+    assert "links" not in api.evaluate(ruler(Disease=["strokes"]), [gold])
+
+
+def test_link_takes_a_corpus_and_says_that_its_names_are_saved(cli, saved, tmp_path):
+    arguments = "--names", LIST, "--corpus", SAMPLE / "linked", "-o", tmp_path
+    code, out, err = cli("link", saved, *arguments)
+    assert code == 0 and "test.pubtator is left out" in out and "saved with the model" in err
+    assert api.evaluate(tmp_path, [TEST])["links"]["linked"]["Disease"]["gold_mentions"]["right"] == 1
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        (["--names", SAMPLE / "names.tsv"], "names.tsv: this list has no ids"),
+        (["--names", LIST, "--corpus", SAMPLE / "test.tsv"], "no mention in this corpus has"),
+        (["--names", LIST, "--rename=Disease=A", "--rename=Chemical=B"], "The lists have A, B"),
+        (["--names", LIST, "--threshold", "2"], "--threshold is between 0 and 1"),
+        (["--names", "missing.tsv"], "missing.tsv"),
+    ],
+)
+def test_a_bad_input_gives_one_line_and_no_output(cli, saved, tmp_path, arguments, message):
+    code, _, err = cli("link", saved, *arguments, "-o", tmp_path / "out")
+    assert code == 1 and message in err and not (tmp_path / "out").exists()
+
+
+def test_a_model_is_not_replaced_by_its_own_output_and_damage_is_told(cli, saved, tmp_path):
+    before = contents(saved)
+    assert cli("link", saved, "--names", LIST, "-o", saved.parent)[0] == 1
+    assert contents(saved) == before
+    spacy.load(saved).to_disk(tmp_path)
+    content = bytearray((file := tmp_path / "concept_linker" / "model").read_bytes())
+    content[len(content) // 2] ^= 1
+    file.write_bytes(content)
+    with pytest.raises(api.InputError, match="damaged"):
+        spacy.load(tmp_path)
