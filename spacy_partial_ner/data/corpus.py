@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
 from ..files import InputError
-from ..spans import Mention
 from .formats.overlaps import settle
 from .formats.records import Record
 from .formats.tokens import fit_tokens
@@ -36,6 +36,7 @@ class Corpus:
         types: The types that any of them declares.
         notes: Counts of what was passed over or repaired in reading.
         source_types: The types as the source names them, before renaming and dropping.
+        dialects: How many of its files were read in each dialect.
     """
 
     name: str
@@ -43,6 +44,7 @@ class Corpus:
     types: frozenset[str]
     notes: Counter[str] = field(default_factory=Counter)
     source_types: frozenset[str] = frozenset()
+    dialects: Counter[str] = field(default_factory=Counter)
 
     def count_mentions(self) -> Counter[str]:
         """The number of mentions of each type."""
@@ -61,14 +63,16 @@ class Corpus:
         return [self.docs[index] for index in indices]
 
     def summary(self) -> str:
-        """A line of counts, and a line for each note."""
+        """A line of counts, and a line for each dialect and each note."""
         counts, tokens = self.count_mentions(), sum(self.lengths())
         types = ", ".join(f"{name} {counts[name]:,}" for name in sorted({*self.types, *counts}))
         head = (
             f"{self.name}: {len(self.docs):,} documents, {tokens:,} tokens, "
             f"{counts.total():,} mentions; types: {types or 'none'}"
         )
-        return "\n".join([head, *(f"  {n:,} {note}" for note, n in sorted(self.notes.items()))])
+        lines = [f"{n:,} file{'s' * (n > 1)} read as {how}" for how, n in self.dialects.items()]
+        lines += [f"{count:,} {note}" for note, count in sorted(self.notes.items()) if count]
+        return "\n  ".join([head, *lines])
 
 
 def blank(lang: str) -> "Language":
@@ -101,8 +105,9 @@ class Tokenising:
         is_raw = record.tokens is None
         if is_raw:
             from .documents import token_spans
+            from .long_texts import tokenised
 
-            record.tokens = token_spans(self.nlp.tokenizer(record.text))
+            record.tokens = token_spans(tokenised(self.nlp, record.text))
         if cutting := fit_tokens(record):
             notes["mentions that split a token"] += cutting
         record.is_tokenised_by_us = is_raw and not cutting
@@ -123,7 +128,7 @@ class _Declaration:
     def __call__(self, record: Record) -> Record:
         if record.member not in self.annotated_files:
             record.types = frozenset()
-            record.unknown = [Mention(0, len(record.text), "")] if record.text else []
+            record.make_unknown()
         elif self.given is not None or record.types is None:
             record.types = self.found if self.given is None else self.given
         if self.share != 1:
@@ -152,7 +157,8 @@ def load_corpus(
             relabel(record, notes)
             # Never from one document alone, and never from those that speak for themselves.
             if record.types is None:
-                found.update(mention.label for mention in (*record.mentions, *record.unknown))
+                marked = chain(record.mentions, record.unknown, *record.answers.values())
+                found.update(mention.label for mention in marked)
             declared.update(record.types or ())
             rejected.update(span.label for span in record.rejected)
             sizes[record.member] += 1
@@ -173,6 +179,5 @@ def load_corpus(
     declared = declared | declaration.found if declaration.given is None else {*declaration.given}
     docs = StoredDocs(name, shelf, declaration, tokenising.vocab, range(len(shelf)))
     source_types = frozenset(map(composed, filter(None, relabel.seen)))
-    return Corpus(
-        name, docs, frozenset(declared if declaration.annotated_files else ()), notes, source_types
-    )
+    declared_types = frozenset(declared if declaration.annotated_files else ())
+    return Corpus(name, docs, declared_types, notes, source_types, state.dialects)

@@ -100,7 +100,7 @@ def is_path(source: object) -> bool:
 def records_of(name: str, source: Any, options: ReadOptions, state: ReadState) -> Iterator[Record]:
     """One source's records, as they are read."""
     if isinstance(source, FolderPart):
-        records = _of_files(source, options.format, state)
+        records = read_records(source.folder, options.format, state, source.files)
     elif is_path(source):
         records = read_records(Path(source), options.format, state)
     else:
@@ -130,13 +130,6 @@ def read_texts(sources: Corpora, read: ReadOptions | None = None) -> list[Record
             raise InputError(source if is_path(source) else name, "no text was found")
         records += texts
     return records
-
-
-def _of_files(part: FolderPart, format: str | None, state: ReadState) -> Iterator[Record]:
-    for file in part.files:
-        for record in read_records(file, format, state):
-            record.member = file.relative_to(part.folder).as_posix()
-            yield record
 
 
 def _in_memory(name: str, items: Any, state: ReadState) -> Iterator[Record]:

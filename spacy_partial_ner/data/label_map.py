@@ -26,6 +26,7 @@ class Relabelling:
             if self._new(mention.label) is None:
                 notes[f"mentions of type {self._renamed(mention.label)} dropped"] += 1
         record.mentions = self._kept(record.mentions)
+        record.answers = {name: self._kept(own) for name, own in record.answers.items()}
         record.unknown, record.rejected = self._kept(record.unknown), self._kept(record.rejected)
         if record.types is not None:
             record.types = frozenset(filter(None, map(self._new, record.types)))

@@ -101,6 +101,7 @@ class ReadOptions:
             span_group=self.span_group,
             triggers=self.triggers,
             annotator_field=self.annotator_field,
+            format=self.format,
         )
 
 

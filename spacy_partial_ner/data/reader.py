@@ -20,6 +20,7 @@ from ..annotation import (
     set_sentences,
 )
 from . import docbins
+from .long_texts import tokenised
 from .pieces import Piece, pieces, split
 
 
@@ -126,8 +127,7 @@ def make_example(nlp: Language, reference: Doc, retokenize: bool) -> Example:
         spaces = reference.to_array("SPACY").astype(bool).tolist()
         predicted = Doc(nlp.vocab, words=[token.text for token in reference], spaces=spaces)
     else:
-        # Not `make_doc`: its limit on length is for the parser's sake, and records have their own.
-        predicted = nlp.tokenizer(reference.text)
+        predicted = tokenised(nlp, reference.text)
     if reference.user_data.get(GIVEN_SENTENCES):
         starts = reference.to_array("IDX")[reference.to_array("SENT_START") == 1]
         firsts = predicted.to_array("IDX").searchsorted(starts)

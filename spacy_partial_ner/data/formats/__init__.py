@@ -5,7 +5,7 @@ Each format has a module. Only the DocBin's needs spaCy.
 
 import gzip
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,25 +22,36 @@ from . import (
     docbin,
     iob,
     jsonl,
+    markup,
     parquet,
     pubtator,
     spreadsheet,
+    tables,
     text,
+    uima,
     webanno,
+    workbook,
 )
+from .dialects import known_dialects
 from .opening import Opening, suffix_of
 from .overlaps import settle
-from .prodigy import merged_passes
+from .passes import joined_passes
 from .records import ReadState, Record, WriteState
 from .tokens import fit_tokens
 
 # Formats from other packages, by `registry.register` or the entry points spacy_partial_ner_formats.
 registry = catalogue.create("spacy_partial_ner", "formats", entry_points=True)
-_NOT_DATA = re.compile(r"(readme|licen[cs]e|copying|notice)(\..*)?|.*\.(md|conf|dtd|key|pdf)", re.I)
+_NOT_DATA = re.compile(
+    r"(readme|licen[cs]e|copying|notice)(\..*)?|.*\.(md|conf|dtd|key|pdf)|typesystem\.xml|~\$.*",
+    re.I,
+)
+# The formats whose records are read in a dialect.
+_WITH_DIALECTS = ("parquet", "excel", "json", "jsonl")
 _PARTS: dict[str, tuple[str, Callable[[Record], int]]] = {
     "id": ("ids", lambda record: record.id is not None),
     "fields": ("fields", lambda record: len(record.fields)),
     "concepts": ("concept ids", lambda record: sum(bool(m.concept) for m in record.mentions)),
+    "names": ("concept names", lambda record: sum(bool(m.concept_name) for m in record.mentions)),
     "sentences": ("sentence boundaries", lambda record: len((record.sentence_starts or ())[1:])),
     "rejected": ("rejected spans", lambda record: len(record.rejected)),
     "shares": ("marks of incomplete annotation", lambda record: bool(record.shares)),
@@ -59,7 +70,8 @@ class Format:
         write: Writes records to a UTF-8 text file, or to its `buffer`.
         suffixes: The endings of the output names that choose `write`, such as `.tsv`.
         holds: What `write` keeps besides text and mentions, of `id`, `fields`, `concepts`,
-            `sentences`, `rejected`, `shares` and `layers`. The rest is counted as lost.
+            their `names`, `sentences`, `rejected`, `shares` and `layers`. The rest is counted as
+            lost.
         needs_tokens: Whether `write` uses the records' tokens.
         aliases: Other names that `format` takes.
     """
@@ -79,21 +91,24 @@ _OURS = {
         docbin.read, docbin.recognises, docbin.write, [".spacy"], _PARTS, True, ["spacy"]
     ),
     "parquet": Format(parquet.read, parquet.recognises),
+    "excel": Format(workbook.read, workbook.recognises, aliases=["xlsx"]),
+    "uima": Format(uima.read, uima.recognises, aliases=["xmi"]),
     "brat": Format(brat.read, brat.recognises, aliases=["ann"]),
     "bioc": Format(bioc.read, bioc.recognises, aliases=["xml"]),
     "webanno": Format(webanno.read, webanno.recognises, aliases=["inception"]),
     "pubtator": Format(
         pubtator.read, pubtator.recognises, pubtator.write, [".pubtator"], ["id", "concepts"]
     ),
-    "json": Format(jsonl.read_array, jsonl.is_array, aliases=["label-studio", "labelstudio"]),
+    "json": Format(jsonl.read_array, jsonl.is_array),
     "jsonl": Format(
         jsonl.read_lines,
         jsonl.is_lines,
         jsonl.write,
         [".jsonl", ".ndjson", ".prodigy", ".doccano"],
         _PARTS.keys() - {"layers"},
-        aliases=["prodigy", "doccano", "ndjson"],
+        aliases=["doccano", "ndjson"],
     ),
+    "markup": Format(markup.read, markup.recognises),
     "spacy-iob": Format(iob.read, iob.recognises),
     "columns": Format(
         columns.read,
@@ -105,11 +120,11 @@ _OURS = {
         ["conll", "conllu", "tsv", "iob", "iob1", "iob2", "bio", "iobes", "bilou"],
     ),
     "csv": Format(
-        spreadsheet.read,
-        spreadsheet.recognises,
+        tables.read,
+        tables.recognises,
         spreadsheet.write,
         [".csv"],
-        ["id", "fields", "concepts"],
+        ["id", "fields", "concepts", "names"],
     ),
     "text": Format(text.read, text.recognises),
 }
@@ -136,28 +151,47 @@ def of_output(path: Path) -> Format:
 def files(path: Path, name: str | None, state: ReadState) -> Iterator[tuple[Path, str]]:
     """Each file to read at or under `path`, with the name of its format."""
     known = known_formats()
-    chosen = _named(name, known) if name else None
+    is_dialect = (name or "").lower() in known_dialects()
+    chosen = _named(name, known) if name and not is_dialect else None
     if not path.exists():
         raise InputError(path, "no such file or folder")
+    if is_dialect:
+        known = {own: known[own] for own in _WITH_DIALECTS}
     for file in _members(path, state) if path.is_dir() else [path]:
         opening = Opening(file, state)
         claims = (name for name, format in known.items() if format.recognises(opening))
-        # The reader of columns can say best what is wrong with a file that no format claims.
-        yield file, chosen or next(claims, "columns")
+        if is_dialect:
+            yield file, next(claims, "csv") if file.is_file() else "json"
+        else:
+            # The reader of columns can say best what is wrong with a file that no format claims.
+            yield file, chosen or next(claims, "columns")
 
 
-def read_records(path: Path, format: str | None, state: ReadState) -> Iterator[Record]:
-    """The records of a file, or of a folder's files, in the named format or in their own."""
-    known = known_formats()
+def read_records(
+    path: Path, format: str | None, state: ReadState, only: Collection[Path] | None = None
+) -> Iterator[Record]:
+    """The records of a file, or of a folder's files, in the named format or in their own.
+
+    With `only`, just those of the folder's files are read.
+    """
+    known, wanted = known_formats(), None if only is None else set(only)
 
     def each() -> Iterator[Record]:
-        for file, name in files(path, format, state):
-            state.member = "" if file == path else file.relative_to(path).as_posix()
+        found = list(files(path, format, state))
+        by_format = defaultdict(list)
+        for file, name in found:
+            by_format[name].append(file)
+        shared: dict[str, dict] = defaultdict(dict)
+        for file, name in found:
+            if wanted is not None and file not in wanted:
+                continue
+            state.member = member = "" if file == path else file.relative_to(path).as_posix()
+            state.siblings, state.shared = by_format[name], shared[name]
             for record in known[name].read(file, state):
-                record.member = state.member
+                record.member = member
                 yield record
 
-    return each() if state.text_only else merged_passes(each(), state.notes)
+    return each() if state.text_only else joined_passes(each(), state)
 
 
 def write_records(
@@ -204,7 +238,10 @@ def _named(name: str, known: dict[str, Format]) -> str:
     for own, format in known.items():
         if name.lower() in (own.lower(), *format.aliases):
             return own
-    raise ValueError(f"There is no format {name!r}. The formats are {', '.join(sorted(known))}.")
+    raise ValueError(
+        f"There is no format {name!r}. The formats are {', '.join(sorted(known))}, "
+        f"and the dialects of JSON and tables are {', '.join(sorted(known_dialects()))}."
+    )
 
 
 def _members(folder: Path, state: ReadState) -> Iterator[Path]:

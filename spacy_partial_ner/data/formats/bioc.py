@@ -115,7 +115,8 @@ def _documents(path: Path) -> Iterator[Element]:
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal is_root, size
         if is_root and tag not in ("collection", "document"):
-            raise InputError(where(), f"BioC starts with <collection>, not <{tag}>")
+            cause = f"BioC starts with <collection>, not <{tag}>"
+            raise InputError(where(), f"{cause}, and UIMA's XMI is the only other XML `format`")
         is_root, size = False, size + _ELEMENT_SIZE
         builder.start(tag, {**attributes, "where": where()})
 

@@ -1,6 +1,7 @@
 """brat stand-off: NAME.ann beside NAME.txt."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from .records import ReadState, Record
 
 _TEXT_BOUND = re.compile(r"T\S*\s+(\S+) +(\d+ +\d+(?: *; *\d+ +\d+)*)(?:\s(.*))?")
 _EVENT = re.compile(r"E\S*\s+\S+:(T\S*)(\s.*)?")
-_NORMALISATION = re.compile(r"N\S*\s+\S+ +(T\S*) +(\S+)(\s.*)?")
+_NORMALISATION = re.compile(r"N\S*\s+\S+ +(T\S*) +(\S+)(?:\s(.*))?")
 _OTHER = re.compile(r"[REAMN#*]\S*\s.*")
 
 
@@ -51,7 +52,7 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
 
 
 def _claims(path: Path, state: ReadState) -> list[Claim]:
-    claims, triggers, concepts = [], set(), dict[str, list[str]]()
+    claims, triggers, concepts = [], set(), defaultdict[str, list[tuple[str, str]]](list)
     for number, line in lines_of_document(path, state):
         where, line = f"{path}:{number}", line.strip()
         if match := _TEXT_BOUND.fullmatch(line):
@@ -59,7 +60,7 @@ def _claims(path: Path, state: ReadState) -> list[Claim]:
             fragments = list(zip(numbers[::2], numbers[1::2]))
             claims.append((line.split()[0], Claim(fragments, match[1], match[3], where)))
         elif match := _NORMALISATION.fullmatch(line):
-            concepts.setdefault(match[1], []).append(match[2])
+            concepts[match[1]].append((match[2], match[3] or ""))
         elif _OTHER.fullmatch(line):
             state.notes["event, relation, attribute and note lines skipped"] += 1
             if (match := _EVENT.fullmatch(line)) and not state.triggers:
@@ -69,7 +70,10 @@ def _claims(path: Path, state: ReadState) -> list[Claim]:
     if skipped := sum(name in triggers for name, _ in claims):
         state.notes["event triggers skipped (`triggers=True` reads them as mentions)"] += skipped
     return [
-        claim._replace(concept="|".join(concepts.get(name, ())))
+        claim._replace(
+            concept="|".join(concept for concept, _ in concepts[name]),
+            concept_name="|".join(title for _, title in concepts[name] if title),
+        )
         for name, claim in claims
         if name not in triggers
     ]

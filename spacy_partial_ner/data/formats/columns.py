@@ -17,7 +17,7 @@ MAX_SENTENCE_ROWS = 1_000_000
 _SUFFIXES = re.compile(r"\.(conll.*|iob[12]?|iobes|bioe?s?|bilou|bmes|columns)")
 # Label Studio's export starts with this mark, and has no other however many texts it holds.
 _LABEL_STUDIO = "-DOCSTART- -X- O\n"
-_PART_OF_WORD = re.compile(r"\d+[-.]\d+")
+_PART_OF_WORD = re.compile(r"(\d{1,9})([-.])(\d{1,9})")
 
 
 def recognises(opening: Opening) -> bool:
@@ -29,14 +29,19 @@ def recognises(opening: Opening) -> bool:
 
 
 def read(path: Path, state: ReadState) -> Iterator[Record]:
-    numbered = raw_lines(path, state)
+    return parse_lines(raw_lines(path, state), path, state)
+
+
+def parse_lines(
+    numbered: Iterator[tuple[int, str]], path: Path, state: ReadState
+) -> Iterator[Record]:
     sample = sample_of(numbered)
     for number, line in sample:
         check_decoded(line, f"{path}:{number}", state.encoding)
     layout = choose_layout(path, [line for _, line in sample], state)
     if len(sample) > 1 and sample[0][1] == _LABEL_STUDIO and " -X- _ " in sample[1][1]:
         del sample[0]
-    blocks, ids = Blocks(state), _Ids(layout)
+    blocks, ids, nested, words = Blocks(state), _Ids(layout), _Nested(layout), _Words(layout)
     sentence, is_above_header = _Sentence(str(path)), bool(layout.header)
     for number, line in chain(sample, numbered):
         if not line.isascii() or "\0" in line:
@@ -56,7 +61,10 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
         if row and ids.change(cells):
             yield from sentence.end(blocks)
             yield from ids.announce(blocks)
+        if row and not words.is_token(cells):
+            continue
         if row and row[0].strip():
+            nested.add(cells, is_first=not sentence.rows)
             sentence.add(row, number)
         elif row:
             state.notes["rows that hold no word, skipped"] += 1
@@ -71,6 +79,8 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
             raise InputError(f"{path}:{number}", _fault(cells, layout))
     yield from sentence.end(blocks)
     yield from blocks.finish()
+    if nested.count and not state.text_only:
+        state.notes["nested mentions dropped"] += nested.count
 
 
 class _Sentence:
@@ -92,6 +102,46 @@ class _Sentence:
             limits = f"{MAX_SENTENCE_ROWS:,} rows and {MAX_DOCUMENT_CHARACTERS:,} characters"
             cause = f"a sentence may have at most {limits}; a blank line ends one"
             raise InputError(f"{self.file}:{self.line}", cause)
+
+
+class _Nested:
+    """Counts the mentions in the columns of nested tags, and in further tags at a row's end."""
+
+    def __init__(self, layout: Layout):
+        self.layout, self.count = layout, 0
+        self.open_labels: set[str] = set()
+
+    def add(self, cells: list[str], is_first: bool) -> None:
+        layout = self.layout
+        if not layout.nested and len(cells) <= layout.width and not self.open_labels:
+            return
+        inner = [cells[i] for i in layout.nested if i < len(cells)]
+        inner += filter(looks_like_tag, cells[layout.width :])
+        tags = [tag for cell in inner if (tag := layout.spelling(cell)) and tag.role not in "O-"]
+        before = set() if is_first else self.open_labels
+        self.count += sum(tag.role in "BS" or tag.label not in before for tag in tags)
+        self.open_labels = {tag.label for tag in tags if tag.role in "BI"}
+
+
+class _Words:
+    """Of a multiword token in CoNLL-U, either its own row is read or its words' rows are.
+
+    Stanza puts the tag on the token's row, and treebanks put it on the words'.
+    """
+
+    def __init__(self, layout: Layout):
+        self.layout, self.covered = layout, range(0)
+
+    def is_token(self, cells: list[str]) -> bool:
+        if not self.layout.is_conllu:
+            return True
+        if cells[0].isdecimal() and int(cells[0]) in self.covered:
+            self.covered = range(int(cells[0]) + 1, self.covered.stop)
+            return False
+        part = _PART_OF_WORD.fullmatch(cells[0])
+        is_tagged = part and part[2] == "-" and self.layout.has_misc_tag(cells)
+        self.covered = range(int(part[1]), int(part[3]) + 1) if part and is_tagged else range(0)
+        return not part or bool(is_tagged)
 
 
 class _Ids:
@@ -131,6 +181,8 @@ def _is_mark(cells: list[str], layout: Layout) -> bool:
 
 def _row(cells: list[str], line: str, layout: Layout) -> tuple[str, Tag] | None:
     """The word and its tag, or None if this is no row of the table."""
+    if _ends_in_nested_tags(cells, layout):
+        cells = cells[: layout.width]
     if layout.separator == "\t" and "\t" not in line.rstrip():
         if layout.tag == layout.width - 1:
             cells = with_whole_type(cells, layout.width)
@@ -146,9 +198,14 @@ def _row(cells: list[str], line: str, layout: Layout) -> tuple[str, Tag] | None:
     if any(extra) and (not looks_like_tag(cell) or any(map(looks_like_tag, extra))):
         return None
     tag = layout.spelling(cell)
-    if tag and layout.is_conllu and _PART_OF_WORD.fullmatch(cells[0]):
-        return "", tag
     return tag and (cells[layout.token].removeprefix(layout.prefix), tag)
+
+
+def _ends_in_nested_tags(cells: list[str], layout: Layout) -> bool:
+    """Whether a row in a mention has a further tag for each mention that is nested in it."""
+    tags = cells[layout.width - 1 :]
+    is_ragged = len(tags) > 1 and layout.tag == layout.width - 1
+    return is_ragged and all(tag != "O" and looks_like_tag(tag) for tag in tags)
 
 
 def _is_remark(cell: str, line: str, layout: Layout) -> bool:
@@ -164,7 +221,8 @@ def _fault(cells: list[str], layout: Layout) -> str:
     if len(filled) == 1:
         return f"the row {filled[0][:40]!r} has no tag (if this is no column file, set `format`)"
     if len(cells) != layout.width:
-        return f"this row has {len(cells)} columns, and the others have {layout.width}"
+        cause = f"this row has {len(cells)} columns, and the others have {layout.width}"
+        return f"{cause} (if this is no column file, set `format`)"
     return (
         f"{layout.tag_cell(cells)[:40]!r} is not a tag such as O or B-Type "
         "(`tag_column` picks another column, `format` another format)"

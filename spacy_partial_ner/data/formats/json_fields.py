@@ -1,21 +1,19 @@
-"""Find which of a JSON record's keys hold its text, its id and its mentions."""
+"""Find which keys hold a file's text and words, and read the keys that only we write."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
 from ...files import InputError
-from . import label_studio
-from .json_spans import is_span
-from .offsets import Claim, fit, whole_number
+from ...spans import Mention
+from .items import Item, is_prose, keys_in, strings_in
+from .json_spans import listed
+from .offsets import whole_number
 from .records import ReadState, Record
 
-_MENTION_KEYS = ("spans", "entities", "ents", "label", "labels", "annotations", "denotations")
-_LIKE_MENTIONS = re.compile(
-    r"(gold|ner|named|entity|true)?_?(annotations?|entit(y|ies)|spans?|mentions?|ner)"
-)
-_NOT_TEXT = re.compile(r"(.*[_ ])?(id|at|date|time|url|annotator|label|type|source)")
-OUR_KEYS = {
+_WORD_KEYS = ("tokens", "words", "tokenized_text", "token", "word", "sentence", "text")
+_NOT_TEXT = re.compile(r"(.*[_ .])?(u?id|key|at|date|time|url|annotator|label|type|status|agent)")
+_OUR_KEYS = {
     "annotated": list,
     "unknown": list,
     "rejected": list,
@@ -25,116 +23,63 @@ OUR_KEYS = {
 }
 
 
-def unpacked(item: Any, where: str, number: int) -> Iterator[tuple[Any, str, int]]:
-    """The records in an item, as objects. A collection holds several."""
-    if _is_pair(item):
-        item = {"text": item[0], **(item[1] if isinstance(item[1], dict) else {"spans": item[1]})}
-    keys = []
-    if isinstance(item, dict) and "text" not in item and not _is_record(item):
-        keys = [k for k, v in item.items() if isinstance(v, list) and any(map(_is_record, v[:9]))]
-        has_text = any(isinstance(value, str) and is_prose(value) for value in item.values())
-        keys = [key for key in keys if not has_text or key == "documents"]
-    if len(keys) != 1:
-        yield item, where, number
-        return
-    for index, each in enumerate(item[keys[0]], 1):
-        if each is not None:
-            yield from unpacked(each, f"{where} ({keys[0]} {index})", index)
+def is_words(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(word, str) for word in value)
 
 
-def _is_pair(item: Any) -> bool:
-    is_two = isinstance(item, list) and len(item) == 2
-    return is_two and isinstance(item[0], str) and isinstance(item[1], dict | list)
+def words_key(sample: Sequence[Item], state: ReadState) -> str | None:
+    """The key of the records' lists of words, if they have them."""
+    keys = [str(state.token_column).lower()] if state.token_column else _WORD_KEYS
+    return next((key for key in keys if any(is_words(item.get(key)) for item in sample)), None)
 
 
-def _is_record(item: Any) -> bool:
-    if not isinstance(item, dict):
-        return _is_pair(item)
-    has_text = any(str(key).lower() in ("text", "tokens", "passages", "paragraphs") for key in item)
-    return has_text and not is_span(item) or label_studio.is_task(item)
+def text_keys(sample: Sequence[Item], mention_keys: Sequence[str]) -> list[str]:
+    """The keys that may hold the text. Of several, stored mentions show which one does."""
+    keys = [key for key in keys_in(sample) if key not in mention_keys]
+    keys = [key for key in keys if any(isinstance(item.get(key), str) for item in sample)]
+    if usual := [key for key in ("text", "data") if key in keys]:
+        return usual[:1]
+    keys = [key for key in keys if not _NOT_TEXT.fullmatch(key)]
+    keys = [key for key in keys if holds_prose(sample, key)] or keys
+
+    def evidence(key: str) -> tuple[int, int]:
+        texts = [str(item.get(key) or "") for item in sample]
+        marks = (strings_in([item.get(each) for each in mention_keys]) for item in sample)
+        found = sum(string in text for text, own in zip(texts, marks) for string in own if string)
+        return found, sum(map(len, texts))
+
+    best = max(keys, key=evidence) if len(keys) > 1 else None
+    return [best] if best and evidence(best)[0] else keys
 
 
-def lookup(item: dict[str, Any], name: str) -> Any:
-    """The value under a key, or under a path of keys such as `meta.id`. `item`'s are lower-case."""
-    value: Any = item
-    for key in [name.lower()] if name.lower() in item else name.lower().split("."):
-        if not isinstance(value, dict):
-            return None
-        value = {str(own).lower(): each for own, each in value.items()}.get(key)
-    return value
+def holds_prose(sample: Sequence[Item], key: str) -> bool:
+    values = [value for item in sample if (value := item.get(key))]
+    return 2 * sum(map(is_prose, values)) > len(values)
 
 
-def text_keys(item: dict[str, Any], claims: list[Claim]) -> list[str]:
-    """The keys that may hold a record's text. Stored mentions show which one does."""
-    strings = [key for key, value in item.items() if isinstance(value, str)]
-    usual = [str(key) for key in ("text", "data") if key in strings][:1]
-    if any(claim.stored for claim in claims):
-        for keys in (usual, strings):
-            if fitting := [key for key in keys if fit(item[key], claims)]:
-                return [max(fitting, key=lambda key: len(item[key]))]
-    if usual or "text" in item:
-        return usual or ["text"]
-    likely = [key for key in strings if not _NOT_TEXT.fullmatch(key)]
-    return [key for key in likely if is_prose(item[key])] or likely
-
-
-def is_prose(text: str) -> bool:
-    return len(text.split(maxsplit=2)) > 2 or len(text) > 5 and not text.isascii()
-
-
-def mention_keys(item: dict[str, Any], where: str, state: ReadState) -> list[str]:
-    """The keys whose lists hold the record's mentions."""
-    lists = {key: value for key, value in item.items() if isinstance(value, list)}
-    if state.tag_column:
-        return [key for key in lists if key == str(state.tag_column).lower()]
-    if "annotated" in lists and "spans" in lists:
-        return ["spans"]
-    named = [key for key, value in lists.items() if _is_named_for_mentions(key, value)]
-    found = [key for key, value in lists.items() if key != "tokens" and value and is_span(value[0])]
-    if len(found) > 1 and not named and not state.text_only:
-        raise InputError(where, f"{' and '.join(found)} hold mentions; choose with `tag_column`")
-    return named or found
-
-
-def _is_named_for_mentions(key: str, value: list) -> bool:
-    if not value:
-        return key in _MENTION_KEYS or bool(_LIKE_MENTIONS.fullmatch(key))
-    if key in _MENTION_KEYS and not _is_category(value):
-        return True
-    # Label Studio's short export names each list after a control, but its regions have "labels".
-    return is_span(value[0]) and (bool(_LIKE_MENTIONS.fullmatch(key)) or "labels" in value[0])
-
-
-def check_understood(item: dict[str, Any], where: str, state: ReadState) -> None:
-    """Refuse what stands where mentions do and was not read as any. `item` has the unread keys."""
-    for key in _MENTION_KEYS:
-        value = item.get(key)
-        if key.startswith("label") and value is not None and _is_category(value):
-            state.notes["document labels that are no mentions, kept as fields"] += 1
-        elif value and not (key == "spans" and _is_groups(value)):
-            cause = f'"{key}" is no list of mentions that have a start, an end and a type'
-            raise InputError(where, cause)
-
-
-def _is_groups(value: Any) -> bool:
-    return isinstance(value, dict) and all(isinstance(group, list) for group in value.values())
-
-
-def _is_category(value: Any) -> bool:
-    parts = value if isinstance(value, list) else [value]
-    return not any(isinstance(part, list | dict) for part in parts)
-
-
-def restore(record: Record, ours: dict[str, Any], state: ReadState) -> None:
-    """Read the keys that only our own JSON Lines have."""
+def restore(record: Record, item: Item, state: ReadState) -> list[str]:
+    """Read the keys that only we write, which annotation tools pass through. Returns them."""
+    ours = {key: item.get(key) for key, kind in _OUR_KEYS.items() if type(item.get(key)) is kind}
     starts = sorted({whole_number(at, record.where) for at in ours.get("sentence_starts", ())})
     if starts and not 0 <= starts[0] <= starts[-1] <= len(record.text):
         raise InputError(record.where, '"sentence_starts" has an offset outside the text')
     record.sentence_starts, record.title_end = starts or None, ours.get("title_end")
     if state.text_only:
-        return
+        return list(ours)
     if "annotated" in ours:
         record.types = frozenset(map(str, ours["annotated"]))
+    record.unknown = [_stretch(record, each, "unknown") for each in ours.get("unknown", ())]
+    record.rejected = [_stretch(record, each, "rejected") for each in ours.get("rejected", ())]
     record.shares = ours.get("incomplete", {})
     if not all(s is None or type(s) in (int, float) and 0 < s <= 1 for s in record.shares.values()):
         raise InputError(record.where, 'a share in "incomplete" is null, or above 0 and at most 1')
+    return list(ours)
+
+
+def _stretch(record: Record, value: Any, key: str) -> Mention:
+    parts = listed(value, record.where)
+    if len(parts) == (3 if key == "rejected" else 2):
+        start, end = (whole_number(offset, record.where) for offset in parts[:2])
+        if 0 <= start <= end <= len(record.text):
+            return Mention(start, end, "".join(map(str, parts[2:])))
+    raise InputError(record.where, f'"{key}" has {str(value)[:40]}, which is no span of the text')

@@ -1,4 +1,4 @@
-"""The many ways in which JSON spells a mention."""
+"""The many ways in which JSON spells a mention that has offsets."""
 
 import json
 import re
@@ -6,21 +6,26 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...files import InputError
-from .offsets import Claim, fit, whole_number
-from .tokens import Tokens
+from .offsets import Claim, whole_number
 
-_EDGE = r"(char|token|tok|word)?_?{}_?(offset|char|idx|index|pos|token|tok|word)?"
-_START, _END = re.compile(_EDGE.format("(start|begin)")), re.compile(_EDGE.format("end"))
-_LABELS = (
+_EDGE = r"(char|token|tok|word)?[_ ]?{}[_ ]?(offset|char|idx|index|pos|position|token|tok|word)?"
+START, END = re.compile(_EDGE.format("(start|begin)")), re.compile(_EDGE.format("end"))
+TYPE_KEYS = (
     "label",
     "labels",
     "type",
     "obj",
     "entity_type",
+    "entity_label",
     "entity_group",
     "tag",
     "category",
     "entity",
+)
+# The keys under which tools keep a record's mentions.
+MENTION_KEY = re.compile(
+    r"(gold|ner|named|entity|true)?_?(annotations?|entit(y|ies)|spans?|mentions?|ner)"
+    r"|ents|denotations|labels?"
 )
 
 
@@ -30,82 +35,76 @@ def listed(value: Any, where: str) -> list:
     return value or []
 
 
+def as_rows(value: Any) -> Any:
+    """Hugging Face stores a list of objects as an object of lists, which this turns back."""
+    columns = list(value.values()) if isinstance(value, dict) else []
+    if columns and all(isinstance(c, list) and len(c) == len(columns[0]) for c in columns):
+        return [dict(zip(value, row)) for row in zip(*columns)]
+    return value
+
+
+def spans_in(value: Any) -> list:
+    """The value as a list of mentions that have offsets. It is empty if it is no such list."""
+    value = as_rows(value)
+    return value if isinstance(value, list) and value and has_offsets(value[0]) else []
+
+
+def has_offsets(value: Any) -> bool:
+    if isinstance(value, list):
+        return len(value) in (3, 4) and sum(map(is_number, value[:3])) >= 2
+    if not isinstance(value, dict):
+        return False
+    return any(
+        START.fullmatch(key := str(name).lower())
+        or (key in ("span", "offsets", "offset") and not isinstance(each, str))
+        for name, each in value.items()
+    )
+
+
 def is_span(value: Any) -> bool:
     """Whether a value looks like a mention, with offsets and a type."""
     if isinstance(value, list):
-        return len(value) in (3, 4) and [type(part) for part in value].count(int) == 2
-    keys = [str(key).lower() for key in value] if isinstance(value, dict) else []
-    has_place = any(_START.fullmatch(key) or key in ("span", "offsets", "offset") for key in keys)
-    return has_place and any(key in _LABELS for key in keys)
+        return has_offsets(value) and [type(part) for part in value].count(int) == 2
+    return has_offsets(value) and any(str(key).lower() in TYPE_KEYS for key in value)
+
+
+def is_number(value: Any) -> bool:
+    return bool(re.fullmatch(r"-?\d{1,18}(\.\d+)?", str(value).strip()))
 
 
 def claims_of(span: Any, where: str, names: Sequence[str] | None = None) -> list[Claim]:
     """A claim for each of a span's types, with its offsets as they stand."""
     span = _as_object(span, where)
     fragments = [(whole_number(a, where), whole_number(b, where)) for a, b in _fragments(span)]
-    labels = next((span[key] for key in _LABELS if span.get(key) is not None), None)
+    labels = next((span[key] for key in TYPE_KEYS if span.get(key) is not None), None)
     labels = labels if isinstance(labels, list) else [labels]
     if not labels or not all(type(label) in (str, int) for label in labels):
         raise InputError(where, "the mention at {}-{} has no type".format(*fragments[0]))
     if names:
         labels = [names[n] if type(n) is int and 0 <= n < len(names) else n for n in labels]
-    stored = next(
-        (span[k] for k in ("text", "mention", "surface") if isinstance(span.get(k), str)), None
-    )
-    confidence = span["confidence"] if isinstance(span.get("confidence"), float) else None
-    concept = span["kb_id"] if isinstance(span.get("kb_id"), str) else ""
     answer = str(span.get("answer")).lower()
-    labels = ["-"] if answer == "ignore" else labels
-    return [
-        Claim(fragments, str(label), stored, where, confidence, concept, answer == "reject")
-        for label in labels
-    ]
+    claim = Claim(
+        fragments,
+        "-",
+        _string(span, "text", "mention", "surface"),
+        where,
+        span["confidence"] if isinstance(span.get("confidence"), float) else None,
+        concept=_string(span, "kb_id") or "",
+        concept_name=_string(span, "kb_name") or "",
+        is_rejected=answer == "reject",
+    )
+    return [claim] if answer == "ignore" else [claim._replace(label=str(each)) for each in labels]
 
 
 def counts_tokens(span: Any) -> bool:
     """Whether a span's only offsets are named as tokens'."""
-    starts = [
-        key
-        for key in map(str.lower, span if isinstance(span, dict) else ())
-        if _START.fullmatch(key)
-    ]
+    keys = [str(key).lower() for key in span] if isinstance(span, dict) else []
+    starts = list(filter(START.fullmatch, keys))
     return bool(starts) and all(re.search("tok|word", key) for key in starts)
 
 
-def in_characters(
-    claims: list[Claim], text: str, tokens: Tokens, *, is_likely: bool, is_inclusive: bool
-) -> list[Claim]:
-    """Claims whose offsets may count tokens, with offsets that count characters.
-
-    Args:
-        is_likely: Whether they are taken to count tokens where both readings fit.
-        is_inclusive: Whether, with no stored mention to tell, the end is the last token's number.
-    """
-    is_stored = any(claim.stored is not None for claim in claims)
-    ends = [is_inclusive, not is_inclusive] if is_stored else [is_inclusive]
-    readings = [_by_tokens(claims, tokens, inclusive) for inclusive in ends]
-    by_tokens = next((found for found in readings if found and fit(text, found)), None)
-    edges = {edge for token in tokens for edge in token}
-    on_edges = all(a < b and {a, b} <= edges for claim in claims for a, b in claim.fragments)
-    fits = fit(text, claims) and (is_stored or on_edges)
-    if by_tokens and (is_likely or not fits):
-        return by_tokens
-    if is_likely and not fits:
-        cause = f"the mentions' offsets do not fit these {len(tokens)} tokens"
-        raise InputError(claims[0].where, f"{cause}; an end is the number of the token after it")
-    return claims
-
-
-def _by_tokens(claims: list[Claim], tokens: Tokens, is_inclusive: bool) -> list[Claim] | None:
-    moved = []
-    for claim in claims:
-        ranges = [(first, stop + is_inclusive) for first, stop in claim.fragments]
-        if not all(0 <= first < stop <= len(tokens) for first, stop in ranges):
-            return None
-        moved.append(
-            claim._replace(fragments=[(tokens[a][0], tokens[b - 1][1]) for a, b in ranges])
-        )
-    return moved
+def _string(span: dict[str, Any], *keys: str) -> str | None:
+    return next((span[key] for key in keys if isinstance(span.get(key), str)), None)
 
 
 def _as_object(span: Any, where: str) -> dict[str, Any]:
@@ -116,7 +115,7 @@ def _as_object(span: Any, where: str) -> dict[str, Any]:
     if not isinstance(span, dict):
         shown = json.dumps(span, default=str)[:60]
         raise InputError(where, f"a mention needs a start, an end and a type: {shown}")
-    return {key.lower(): value for key, value in span.items()}
+    return {str(key).lower(): value for key, value in span.items()}
 
 
 def _fragments(span: dict[str, Any]) -> list[tuple[Any, Any]]:
@@ -135,6 +134,6 @@ def _edges(span: Any) -> tuple[Any, Any]:
     # Offsets in characters come before those in tokens.
     ordered = sorted(keys, key=lambda key: bool(re.search("tok|word", key)))
     start, end = (
-        next((span[k] for k in ordered if edge.fullmatch(k)), None) for edge in (_START, _END)
+        next((span[k] for k in ordered if edge.fullmatch(k)), None) for edge in (START, END)
     )
     return start, end

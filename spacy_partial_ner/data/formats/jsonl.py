@@ -1,4 +1,4 @@
-"""JSON records, as lines or as one array. `items` says what a record may look like."""
+"""JSON records, as lines or as one array. `dialects` says what a record may look like."""
 
 import json
 import re
@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from ...files import InputError, check_decoded
-from .items import Item, records_of
+from .dialects import records_of
+from .items import Located
 from .opening import Opening, decoded, first_bytes, raw_lines
 from .records import ReadState, Record, WriteState, renamed_apart, too_deep
 
@@ -42,7 +43,7 @@ def read_lines(path: Path, state: ReadState) -> Iterator[Record]:
 def parse_lines(
     numbered: Iterable[tuple[int, str]], path: Path, state: ReadState
 ) -> Iterator[Record]:
-    def items() -> Iterator[Item]:
+    def items() -> Iterator[Located]:
         for number, line in numbered:
             where = f"{path}:{number}"
             try:
@@ -73,7 +74,7 @@ def _whole(path: Path, state: ReadState) -> str:
     return source
 
 
-def _array_items(path: Path, state: ReadState) -> Iterator[Item]:
+def _array_items(path: Path, state: ReadState) -> Iterator[Located]:
     source = _whole(path, state).rstrip()
     at, stop = len(source) - len(source.lstrip()), len(source)
     if source.startswith("[", at):
@@ -122,7 +123,8 @@ def as_json(record: Record) -> dict[str, Any]:
         {"start": start, "end": end, "label": label, "text": record.text[start:end]}
         | ({} if confidence is None else {"confidence": round(float(confidence), 4)})
         | ({"kb_id": concept} if concept else {})
-        for start, end, label, confidence, concept, _ in record.mentions
+        | ({"kb_name": name} if name else {})
+        for start, end, label, confidence, concept, name in record.mentions
     ]
     ours = {
         "id": record.id,

@@ -44,12 +44,17 @@ class Layout:
     # What stands before every token, such as WikiANN's `en:`.
     prefix: str = ""
     is_conllu: bool = False
+    # Columns of mentions that are nested in those of `tag`.
+    nested: list[int] = field(default_factory=list)
 
     def tag_cell(self, cells: list[str]) -> str:
         cell = "O" if self.tag is None else "".join(cells[self.tag : self.tag + 1])
         if self.is_conllu and self.tag == _MISC:
             return match[1] if (match := _MISC_TAG.search(cell)) else "O"
         return cell
+
+    def has_misc_tag(self, cells: list[str]) -> bool:
+        return self.tag == _MISC and any(map(_MISC_TAG.search, cells[_MISC:]))
 
     def is_header(self, cells: list[str]) -> bool:
         return bool(self.header) and cells[: len(self.header)] == self.header
@@ -191,8 +196,7 @@ def _find_tags(
     if not outer and not state.text_only:
         both = " and ".join(map(layout.name, found))
         raise InputError(path, f"{both} both hold tags; choose one with `tag_column`")
-    if len(found) > len(outer) > 0 and not state.text_only:
-        state.notes["files with a column of nested mentions, which is not read"] += 1
+    layout.nested = [index for index in found if index not in outer]
     # With no mention in sight, the first of two such columns is the outer one.
     return (outer or list(found))[0 if layout.width > 2 else -1]
 

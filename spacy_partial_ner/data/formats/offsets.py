@@ -22,6 +22,7 @@ class Claim(NamedTuple):
     where: str
     confidence: float | None = None
     concept: str = ""
+    concept_name: str = ""
     is_rejected: bool = False
 
 
@@ -41,7 +42,8 @@ def place(
             record.unknown += [Mention(at + start, at + end, label) for start, end in fragments]
         else:
             start, end = fragments[0][0], max(end for _, end in fragments)
-            mention = Mention(at + start, at + end, label, claim.confidence, claim.concept)
+            concept = claim.concept, claim.concept_name
+            mention = Mention(at + start, at + end, label, claim.confidence, *concept)
             (record.rejected if claim.is_rejected else record.mentions).append(mention)
 
 
@@ -73,9 +75,12 @@ def _locate(text: str, claims: Sequence[Claim], state: ReadState) -> list[Fragme
         return given
     for unit, index in _other_units(text, is_stored):
         moved = [[(index.get(start, -1), index.get(end, -1)) for start, end in fs] for fs in given]
-        if not any(_fault(text, *pair) for pair in zip(claims, moved)) and (
-            is_stored or all(_is_words(text, fragment) for each in moved for fragment in each)
-        ):
+        if any(_fault(text, *pair) for pair in zip(claims, moved)):
+            continue
+        runs = _runs([fragment for each in moved for fragment in each])
+        # Bytes fit too many mistaken offsets to be taken on so little evidence.
+        is_only_reading = bool(faults) and unit.startswith("UTF-16")
+        if is_stored or is_only_reading or all(is_whole_words(text, run) for run in runs):
             state.notes[f"texts whose offsets count {unit}"] += 1
             return [[_without_return(text, *fragment) for fragment in each] for each in moved]
     if faults:
@@ -112,7 +117,15 @@ def _cuts_word(text: str, fragment: tuple[int, int]) -> bool:
     return any(pair.isalnum() and not any(map(is_unspaced, pair)) for pair in pairs)
 
 
-def _is_words(text: str, fragment: tuple[int, int]) -> bool:
+def _runs(fragments: Fragments) -> Fragments:
+    """Fragments that touch, as in `2x` `5mg`, are joined: together they may make a word."""
+    runs: Fragments = []
+    for start, end in sorted(fragments):
+        runs.append((runs.pop()[0] if runs and runs[-1][1] == start else start, end))
+    return runs
+
+
+def is_whole_words(text: str, fragment: tuple[int, int]) -> bool:
     found = text[slice(*_without_return(text, *fragment))]
     return bool(found) and found == found.strip() and not _cuts_word(text, fragment)
 

@@ -11,12 +11,14 @@ from io import StringIO
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
+from zipfile import ZipFile
 
 from ... import files
 from ...files import InputError
 from .records import ReadState, check_stored_size
 
 SAMPLE_LINES = 3000
+MAX_UNPACKED_BYTES = 500_000_000
 _SAMPLE_CHARACTERS = 1_000_000
 
 
@@ -72,6 +74,11 @@ def lines_of_document(
 
 def raw_lines(path: Path, state: ReadState) -> Any:
     return files.raw_lines(unzipped(path), state.encoding)
+
+
+def check_unpacked_size(archive: ZipFile, path: Path) -> None:
+    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+        raise InputError(path, f"this file may unpack to at most {MAX_UNPACKED_BYTES:,} bytes")
 
 
 def first_bytes(path: Path, size: int) -> bytes:

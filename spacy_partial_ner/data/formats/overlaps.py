@@ -10,6 +10,8 @@ from .records import Record
 def settle(record: Record, notes: Counter[str]) -> None:
     """Keep mentions that do not overlap, longest first. What is left of the others is unknown."""
     text = record.text
+    # What one of several annotators loses is not counted, and the others may well know it.
+    record.answers = {name: _settled(text, own) for name, own in record.answers.items()}
     by_place = defaultdict(list)
     for mention in record.mentions:
         trimmed = _trim(text, mention)
@@ -35,6 +37,12 @@ def settle(record: Record, notes: Counter[str]) -> None:
     rejected = {_trim(text, Mention(*span[:3])) for span in record.rejected}
     rejected -= {Mention(*mention[:3]) for mention in kept}
     record.rejected = sorted(span for span in rejected if span.start < span.end)
+
+
+def _settled(text: str, mentions: list[Mention]) -> list[Mention]:
+    alone = Record(text, mentions=mentions)
+    settle(alone, Counter())
+    return alone.mentions
 
 
 def _labels(mentions: list[Mention]) -> set[str]:

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ...files import InputError
-from .items import Item, records_of
+from .dialects import records_of
+from .items import Located
+from .json_spans import TYPE_KEYS
 from .opening import Opening
 from .records import MAX_DOCUMENT_CHARACTERS, ReadState, Record, check_stored_size, too_long
 
@@ -32,7 +34,7 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
         raise InputError(path, f"this is not a whole Parquet file: {error}") from None
 
 
-def _items(file: Any, path: Path, state: ReadState) -> Iterator[Item]:
+def _items(file: Any, path: Path, state: ReadState) -> Iterator[Located]:
     # A value that is stored once may fill many rows, but none is larger than its column's chunk.
     batch_rows = _MAX_BATCH_BYTES // max(_largest_chunk(file.metadata, path), 1)
     batches = file.iter_batches(min(max(batch_rows, 1), _MAX_BATCH_ROWS))
@@ -75,4 +77,5 @@ def _names(feature: Any) -> list[str] | None:
         return None
     if isinstance(feature.get("names"), list):
         return feature["names"]
-    return _names(feature.get("feature"))
+    # A list has its entries' feature, and a mention has its type's.
+    return next(filter(None, (_names(feature.get(key)) for key in ("feature", *TYPE_KEYS))), None)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import TextIO
 from urllib.parse import unquote
@@ -87,7 +88,12 @@ def _claim(cells: list[str], text: str, where: str) -> Claim | None:
     has_own_id = len(cells) > 5 and is_number[2] and is_number[3]
     if has_own_id and (_is_sized(cells[2:]) or not is_number[1] and cells[4] in text):
         cells = [cells[0], *cells[2:]]
+    elif len(cells) > 5 and is_number[3] and is_number[4] and _points_at(cells[3:6], text):
+        # As in ChemProt: an id, the type, the offsets and the text.
+        cells = [cells[0], *cells[3:6], cells[2], *cells[6:]]
     elif not is_number[1]:
+        if any(_points_at([*pair, cell], text) for pair in _number_pairs(cells) for cell in cells):
+            raise InputError(where, "a mention row has an id, two offsets, the text and a type")
         # A mention whose first offset is mistyped must not pass for a relation.
         ends_there = is_number[2] and text[: int(cells[2])].endswith(cells[3])
         if not (len(cells) > 4 and cells[3] and ends_there and cells[4] not in _NOVELTY):
@@ -96,6 +102,15 @@ def _claim(cells: list[str], text: str, where: str) -> Claim | None:
         raise InputError(where, "a mention row needs an id, two offsets, the text and a type")
     span = whole_number(cells[1], where), whole_number(cells[2], where)
     return Claim([span], cells[4], cells[3], where, concept="".join(cells[5:6]).strip())
+
+
+def _points_at(cells: list[str], text: str) -> bool:
+    start, end, stored = cells
+    return not stored.isdecimal() and bool(stored) and text[int(start) : int(end)] == stored
+
+
+def _number_pairs(cells: list[str]) -> list[tuple[str, str]]:
+    return list(pairwise(word for word in " ".join(cells[1:]).split() if word.isdecimal()))
 
 
 def _is_sized(cells: list[str]) -> bool:

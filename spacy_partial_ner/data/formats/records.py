@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...files import InputError, has_surrogate
@@ -21,6 +22,21 @@ class Layers(NamedTuple):
     # From `Doc.to_bytes`, without the user_data.
     doc: bytes
     extensions: dict[Any, Any]
+
+
+class Pass(NamedTuple):
+    """What ties one annotation of a text to the others. Those of one task and text are joined."""
+
+    task: str
+    annotator: str | None = None
+    # Of two passes, the later has the greater time. Without one, their order in the file decides.
+    time: tuple[float, ...] = ()
+    # Above 0 for a review or a ground truth, which overrules all that have less.
+    authority: int = 0
+    # Whether it adds to the earlier passes, and does not replace them.
+    adds: bool = False
+    # Whether it judges single spans, and says nothing of the rest of the text.
+    is_yes_or_no: bool = False
 
 
 @dataclass
@@ -55,6 +71,8 @@ class Record:
     answers: dict[str, list[Mention]] = field(default_factory=dict)
     # Who annotated it, if that is one person and the file says so.
     annotator: str | None = None
+    # Set by a reader, until the passes over one text have been joined.
+    as_pass: Pass | None = None
     # Set when `tokens` are just what the tokenizer of the reading pipeline gave.
     is_tokenised_by_us: bool = False
 
@@ -62,6 +80,10 @@ class Record:
     def is_called_incomplete(self) -> bool:
         """Whether it has the field `"is_complete": false`, which a spreadsheet holds as text."""
         return str(self.fields.get("is_complete")).lower() == "false"
+
+    def make_unknown(self) -> None:
+        """Say that nothing is known of any token that is in no mention."""
+        self.unknown = [Mention(0, len(self.text), "")] if self.text else []
 
     def __post_init__(self) -> None:
         if len(self.text) > MAX_DOCUMENT_CHARACTERS:
@@ -128,6 +150,13 @@ class ReadState:
     span_group: str | None = None
     triggers: bool = False
     annotator_field: str | None = None
+    # The format or dialect that the user named.
+    format: str | None = None
+    # How many files were read in each dialect, with what was chosen for them.
+    dialects: Counter[str] = field(default_factory=Counter)
+    # The files of the same format that are read with this one, and what was chosen for them all.
+    siblings: Sequence[Path] = ()
+    shared: dict[str, Any] = field(default_factory=dict)
 
     def default_id(self, number: int) -> str | int | None:
         """What identifies a record that has no id of its own, where output must name it."""

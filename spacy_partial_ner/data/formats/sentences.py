@@ -75,6 +75,7 @@ def grouped(records: Iterable[Record], size: int | None, notes: Counter[str]) ->
 
     for record in records:
         is_whole = record.sentence_starts or record.title_end is not None or "\n" in record.text
+        is_whole = is_whole or record.answers
         if is_whole or len(run) == size or run and _kind(record) != _kind(run[0]):
             yield from finished()
         if is_whole:
@@ -85,4 +86,4 @@ def grouped(records: Iterable[Record], size: int | None, notes: Counter[str]) ->
 
 
 def _kind(record: Record) -> tuple:
-    return record.member, record.types, record.shares, record.is_called_incomplete
+    return record.member, record.types, record.shares, record.is_called_incomplete, record.annotator

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain, pairwise
 
@@ -51,6 +52,22 @@ def from_words(words: Sequence[str], where: str, text: str | None = None) -> Rec
     return Record(text, where, tokens=tokens, spacing_is_lost=True)
 
 
+def place_words(
+    words: Sequence[str], text: str | None, where: str, notes: Counter[str]
+) -> tuple[Record, Tokens]:
+    """A record, and where each word is in it. A blank word is an empty stretch."""
+    solid = [word.strip() for word in words if word.strip()]
+    is_rejoined = text == " ".join(solid) and text.isascii()
+    record = from_words(solid, where, None if is_rejoined else text)
+    if text is not None and record.text != text:
+        notes["texts that do not match their tokens, replaced by those"] += 1
+    found, spans, reached = iter(record.tokens or ()), [], 0
+    for word in words:
+        spans.append(next(found) if word.strip() else (reached, reached))
+        reached = spans[-1][1]
+    return record, spans
+
+
 def _find_tokens(words: Sequence[str], text: str) -> Tokens | None:
     squeezed = ["".join(word.split()) for word in words]
     if "".join(squeezed) != "".join(text.split()):
@@ -79,6 +96,8 @@ def fit_tokens(record: Record) -> int:
     """
     tokens, cutting = record.tokens or [], 0
     marked = [*record.mentions, *record.unknown, *record.rejected]
+    if record.answers:
+        marked = list({span[:2]: span for span in chain(marked, *record.answers.values())}.values())
     for start, end, *_ in marked if tokens else ():
         first, stop = bisect_left(tokens, (start,)), bisect_left(tokens, (end,))
         cutting += first == stop or tokens[first][0] != start or tokens[stop - 1][1] != end

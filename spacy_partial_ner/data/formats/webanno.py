@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 from ...files import InputError
 from ...spans import Mention
-from .opening import Opening, lines_of_document
+from .inception import Feature, chosen_feature, identified
+from .opening import Opening, lines, lines_of_document
 from .records import ReadState, Record
 
 _LAYER = re.compile(r"#T_(SP|CH|RL)=(.*)")
 _ROW = re.compile(r"(\d+)-\d+(\.\d+)?\t(\d+)-(\d+)\t([^\t]*)\t?(.*)")
 _VALUE = re.compile(r"((?:\\.|[^\\|\[])+)(?:\[(\d+)\])?")
 _MAX_GAP = 1000
+_FIRST_LAYER_COLUMN = 4
 
 
 def recognises(opening: Opening) -> bool:
@@ -20,14 +24,11 @@ def recognises(opening: Opening) -> bool:
 
 
 def read(path: Path, state: ReadState) -> Iterator[Record]:
-    features: list[tuple[str, str]] = []
+    features: list[Feature] = []
     columns, document = None, _Document()
     for number, line in lines_of_document(path, state):
         where = f"{path}:{number}"
-        if layer := _LAYER.fullmatch(line.strip()):
-            name, *own = layer[2].split("|")
-            features += [(name if layer[1] == "SP" else "", feature) for feature in own or [""]]
-        elif row := _ROW.fullmatch(line.rstrip("\n")):
+        if row := _ROW.fullmatch(line.rstrip("\n")):
             columns = columns or _columns(path, features, state)
             span, cells = document.add(row), row[6].split("\t")
             if len(cells) < len(features):
@@ -35,15 +36,17 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
             document.mark(span, *("_" if index is None else cells[index] for index in columns))
         elif line.strip() and not line.startswith("#"):
             raise InputError(where, "expected a WebAnno TSV 3 row such as '1-1<tab>0-4<tab>word'")
+        else:
+            features += _features_in(line)
     if document.tokens:
-        record = Record("".join(document.pieces), str(path), path.name.partition(".tsv")[0])
+        record = Record("".join(document.pieces), str(path))
         record.tokens, record.sentence_starts = document.tokens, list(document.starts.values())
         record.is_annotated = columns is not None and columns[0] is not None
         record.mentions = [mention for mention in document.marks.values() if mention.label]
         record.unknown = [mention for mention in document.marks.values() if not mention.label]
         if record.unknown:
             state.notes["mentions with no type, made unknown"] += len(record.unknown)
-        yield record
+        yield from identified(record, path, state)
 
 
 class _Document:
@@ -86,32 +89,38 @@ class _Document:
             self.marks[key] = Mention(*edges, label, None, _unescaped(concept))
 
 
+def _features_in(line: str) -> list[Feature]:
+    """A feature for each column that a header line adds. Only a span layer's have a layer."""
+    if not (layer := _LAYER.fullmatch(line.strip())):
+        return []
+    name, *own = layer[2].split("|")
+    return [Feature(name if layer[1] == "SP" else "", feature) for feature in own or [""]]
+
+
+def _span_features(path: Path, state: ReadState) -> list[Feature]:
+    header = takewhile(lambda line: not line[:1].isdecimal(), (s for _, s in lines(path, state)))
+    return [feature for line in header for feature in _features_in(line) if feature.layer]
+
+
 def _columns(
-    path: Path, features: list[tuple[str, str]], state: ReadState
+    path: Path, features: list[Feature], state: ReadState
 ) -> tuple[int | None, int | None]:
     """Which of the columns after the token holds the types, and which the concept ids."""
-    names = [f"{layer.rpartition('.')[2]}|{feature}" for layer, feature in features]
-    spans = [index for index, (layer, _) in enumerate(features) if layer]
-    if state.tag_column:
-        wanted = str(state.tag_column).lower()
-        chosen = [
-            i
-            for i in spans
-            if wanted in (str(i + 4), names[i].lower(), *names[i].lower().split("|"))
-        ]
-    else:
-        own = [
-            i for i in spans if not features[i][0].startswith("de.tudarmstadt.") and features[i][1]
-        ]
-        chosen = [index for index in spans if names[index] == "NamedEntity|value"] or own
-    if state.text_only or not chosen and not state.tag_column:
+    if state.text_only:
         return None, None
-    if len(chosen) != 1:
-        options = ", ".join(f"{index + 4} ({names[index]})" for index in spans)
+    if not str(state.tag_column).isdecimal():
+        chosen = chosen_feature(path, partial(_span_features, state=state), state)
+    elif 0 <= (index := int(str(state.tag_column)) - _FIRST_LAYER_COLUMN) < len(features):
+        chosen = features[index]
+    elif features:
+        options = ", ".join(f"{n} ({f})" for n, f in enumerate(features, _FIRST_LAYER_COLUMN))
         raise InputError(path, f"choose the types' column with `tag_column`, out of {options}")
-    state.notes[f"files read with the types in {names[chosen[0]]}"] += 1
-    identifier = (features[chosen[0]][0], "identifier")
-    return chosen[0], features.index(identifier) if identifier in features else None
+    else:
+        chosen = None
+    if chosen is None or chosen not in features:
+        return None, None
+    identifier = Feature(chosen.layer, "identifier")
+    return features.index(chosen), features.index(identifier) if identifier in features else None
 
 
 def _unescaped(text: str) -> str:

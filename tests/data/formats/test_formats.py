@@ -25,6 +25,9 @@ def test_awkward_cases(case, cli, tmp_path):
         assert code and not list(tmp_path.iterdir()) and "\n" not in errors
         assert all(part in errors for part in case["error_mentions"])
         return
+    if code and case.get("may_refuse"):
+        assert not list(tmp_path.iterdir()) and "\n" not in errors and "--" in errors
+        return
     docs = read_docs(output)
     found = {
         "entities": [list(entity) for doc in docs for entity in entities(doc)],

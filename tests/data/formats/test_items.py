@@ -131,7 +131,7 @@ def test_an_unannotated_task_is_no_negative_example(tmp_path):
 @pytest.mark.parametrize(
     "name, content",
     [
-        ("b.jsonl", '{"text": "Zinc", "marks": [{"from": 0, "to": 4, "what": "Drug"}]}'),
+        ("b.jsonl", '{"text": "Zinc", "pages": [{"first": 3, "last": 4}]}'),
         ("b.jsonl", '{"text": "Zinc", "label": "positive", "answer": "accept"}'),
         ("b.csv", "id,text\n1,Zinc\n"),
         ("b.pubtator", "1|t|Zinc\n"),

@@ -1,0 +1,143 @@
+"""Mentions with no offsets, as language models write them: strings with types, or by type."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from ....files import InputError
+from ..aligner import align
+from ..dialect import Dialect, chosen_key
+from ..items import Item, keys_in
+from ..json_fields import is_words
+from ..json_spans import MENTION_KEY, TYPE_KEYS, as_rows
+from ..records import ReadState, Record
+from ..tokens import Tokens
+
+NAME_KEYS = (
+    *("text", "mention", "entity_text", "entity_name", "name", "surface", "span", "phrase"),
+    *("term", "word", "string", "value", "entity"),
+)
+_ANSWER_KEY = re.compile(r"(.*_)?(output|response|completion|answer|result|prediction|extract).*")
+_FENCE = re.compile(r"^```(json)?|```$")
+Names = list[tuple[str, str]]
+
+
+class Strings(Dialect):
+    name = "strings"
+    rank = 5
+    # Whether the file has the type where most have the name.
+    is_swapped = False
+
+    @classmethod
+    def fits(cls, sample: Sequence[Item], state: ReadState) -> bool:
+        return not state.text_only and bool(_keys_of_names(sample, state))
+
+    def choose_keys(self, sample: Sequence[Item]) -> list[str]:
+        keys = _keys_of_names(sample, self.state)
+        if not keys:
+            cause = f"none of {sample[0].listing()} holds names that are in the text"
+            raise InputError(sample[0].where, f"{cause}; `tag_column` names the key to read")
+        if not chosen_key(self.state):
+            keys = self.only(list(filter(MENTION_KEY.fullmatch, keys)) or keys, sample)
+        first, second = _found(sample, keys, self.state)
+        self.is_swapped = second > first
+        return keys
+
+    def annotate(self, record: Record, item: Item, tokens: Tokens) -> None:
+        names = Names()
+        for key in self.keys:
+            if (own := _names_under(item, key, self.state)) is None:
+                cause = f'"{key}" is no list of mentions that have a string and a type'
+                raise InputError(record.where, cause)
+            names += [(second, first) for first, second in own] if self.is_swapped else own
+        add_names(record, names, self.state)
+        if chosen_key(self.state) or any(item.get(key) not in (None, "") for key in self.keys):
+            record.is_annotated = True
+        else:
+            # A language model that gave no answer has not said that there is no mention.
+            self.state.notes["records with no list of names, whose tokens are unknown"] += 1
+            record.make_unknown()
+
+
+def add_names(record: Record, names: Iterable[tuple[str, str]], state: ReadState) -> None:
+    """Find (string, type) pairs in the record's text, and count those that are not there."""
+    typed = [(name, label.strip()) for name, label in names]
+    if untyped := [name for name, label in typed if not label]:
+        raise InputError(record.where, f"the mention {untyped[0][:40]!r} has no type")
+    mentions, missing = align(record.text, typed)
+    record.mentions += mentions
+    if missing:
+        state.notes["names that are not in their text, skipped"] += missing
+
+
+def _keys_of_names(sample: Sequence[Item], state: ReadState) -> list[str]:
+    if chosen := chosen_key(state):
+        keys = [key.strip() for key in chosen.split(",")]
+        are_there = all(any(item.get(key) is not None for item in sample) for key in keys)
+        # Beside a column of names, `tag_column` means their types, which are not in the text.
+        return keys if are_there and any(_found(sample, keys, state)) else []
+    keys = [key for key in keys_in(sample) if _may_hold_names(sample, key)]
+    return [key for key in keys if any(_found(sample, [key], state))]
+
+
+def _may_hold_names(sample: Sequence[Item], key: str) -> bool:
+    if MENTION_KEY.fullmatch(key) or _ANSWER_KEY.fullmatch(key) or "entit" in key:
+        return True
+    # Under any other key, a pair of strings or an object of strings may be anything.
+    values = [value for item in sample if (value := item.get(key))]
+    return key != "tokens" and all(isinstance(v, list) and isinstance(v[0], dict) for v in values)
+
+
+def _found(sample: Sequence[Item], keys: list[str], state: ReadState) -> tuple[int, int]:
+    """How many pairs have their first string in the record's other fields, and their second."""
+    counts = [0, 0]
+    for item in sample:
+        if pairs := [pair for key in keys for pair in _names_under(item, key, state) or ()]:
+            values = item.without(keys).values()
+            texts = [" ".join(v) if is_words(v) else v for v in values]
+            text = max((each for each in texts if isinstance(each, str)), key=len, default="")
+            text = item.get(state.text_field or "text") or text
+            others = "\n".join(each for each in texts if isinstance(each, str))
+            for index, searched in enumerate((others.casefold(), str(text).casefold())):
+                counts[index] += sum(pair[index].casefold() in searched for pair in pairs)
+    return counts[0], counts[1]
+
+
+def _names_under(item: Item, key: str, state: ReadState) -> Names | None:
+    value = item.get(key)
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(_FENCE.sub("", value.strip()))
+    if chosen_key(state) and (isinstance(value, str) or is_words(value)):
+        strings = re.split("[;|\n]", value) if isinstance(value, str) else value
+        return [(each, str(item.spelling.get(key, key))) for each in strings if each.strip()]
+    return _names_in(value) if value else []
+
+
+def _names_in(value: Any) -> Names | None:
+    """The (string, type) pairs in a value, or None if it holds anything else."""
+    if isinstance(value, list):
+        pairs = list(map(_pair, value))
+        return None if None in pairs else [pair for pair in pairs if pair]
+    if not isinstance(value, dict):
+        return None
+    if inner := [key for key in value if str(key).lower() in ("entities", "mentions")]:
+        return _names_in(value[inner[0]] or [])
+    if (rows := as_rows(value)) is not value and (pairs := _names_in(rows)):
+        return pairs
+    lists = {key: [own] if isinstance(own, str) else own or [] for key, own in value.items()}
+    if all(map(is_words, lists.values())):
+        return [(name, str(label)) for label, names in lists.items() for name in names if name]
+    return None
+
+
+def _pair(entry: Any) -> tuple[str, str] | None:
+    if is_words(entry) and len(entry) == 2:
+        return entry[0], entry[1]
+    fields = entry.items() if isinstance(entry, dict) else ()
+    strings = {str(key).lower(): value for key, value in fields if isinstance(value, str)}
+    name = next((key for key in NAME_KEYS if key in strings), None)
+    label = next((key for key in TYPE_KEYS if key in strings and key != name), None)
+    return (strings[name], strings[label]) if name and label else None
