@@ -201,7 +201,9 @@ def _of_type(words: _Words, features: np.ndarray, label: str) -> Iterator[NewNam
         score += _FREQUENCY * log(whole) - _RARE_PHRASE * (len(phrase) - 1) / len(found)
         places = [words.place_of(first, last) for _, first, last in found]
         spellings = Counter(words.texts[number][start:end] for number, start, end in places)
-        yield NewName(spellings.most_common(1)[0][0], label, float(score), places)
+        # A sentence's first word has a capital whatever it is, so lower case counts double.
+        name = max(spellings, key=lambda each: spellings[each] * (1 + each.islower()))
+        yield NewName(name, label, float(score), places)
 
 
 def _counter_weights(words: _Words, label: str) -> np.ndarray:
