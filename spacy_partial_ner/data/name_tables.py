@@ -20,8 +20,10 @@ from .options import ReadOptions
 
 logger = logging.getLogger("spacy_partial_ner")
 SAMPLE_ROWS = 3000
-# What databases, spreadsheets and pandas write in an empty cell.
-_EMPTY = {"", "-", "N/A", "#N/A", "NULL", "null", "None", "nan", "NaN", "\\N"}
+# What spreadsheets and databases write in an empty cell.
+_EMPTY = {"", "-", "N/A", "#N/A", "NULL", "\\N"}
+# And what R and Python write. These may be names, but are seldom the only synonym.
+_NO_LIST = _EMPTY | {"NA", "None", "null", "nan", "NaN"}
 _SEPARATORS = {
     "|": re.compile(r"[|\n]"),
     ";": re.compile(r"[;|\n]"),
@@ -146,8 +148,7 @@ def _parts(cell: str) -> list[str]:
 
 
 def _listed_in(cell: str, separator: str) -> list[str]:
-    # R's `NA` may be a name, but is seldom the only synonym.
-    if cell in _EMPTY or cell == "NA":
+    if cell in _NO_LIST:
         return []
     if cell.isalnum():
         return [cell]

@@ -69,12 +69,13 @@ class NameIndex:
 
     def __init__(self, names: Sequence[str], is_unspaced: bool):
         keys, beginnings = np.zeros(len(names), np.int64), [np.zeros(1, np.int64)]
-        for first in range(0, len(names), _NAMES_AT_ONCE):
-            some = names[first : first + _NAMES_AT_ONCE]
-            text = "".join([f"{name.replace(_END, ' ')} {_END} " for name in some])
+        # ASCII names are folded together, since that is several times as fast.
+        order = np.fromiter(map(str.isascii, names), bool).argsort(kind="stable")
+        for rows in np.array_split(order, len(order) // _NAMES_AT_ONCE + 1):
+            some = [names[row].replace(_END, " ") for row in rows.tolist()]
+            text = f" {_END} ".join([*some, ""])
             hashes = _hashes(fold(_spaced(text, is_unspaced)).split())
             is_end = hashes == hash(_END)
-            rows = np.arange(first, first + len(some))
             words = np.append(0, is_end.nonzero()[0][:-1] + 1)
             # Each turn takes in one more word of every name that has one.
             while len(rows):
