@@ -1,19 +1,26 @@
 """Time and memory for a million made-up names: `python benchmarks/names.py`."""
 
+import json
 import random
+import re
 import tempfile
 import time
 from collections.abc import Callable
 from itertools import product
 from pathlib import Path
 
+import typer
 from clock import seconds_and_megabytes
+from run import hardware
 
 from spacy_partial_ner.data.formats.records import Record
+from spacy_partial_ner.files import write_text
 from spacy_partial_ner.sources.protocol import Settings
 from spacy_partial_ner.sources.rule_source import RuleSource
 
 COUNT = 1_000_000
+RESULTS = Path(__file__).with_suffix(".json")
+PAGE = Path(__file__).parents[1] / "docs" / "names.md"
 
 
 def made_up_names() -> list[str]:
@@ -29,38 +36,47 @@ def made_up_names() -> list[str]:
     return list(names)
 
 
-def report(title: str, work: Callable[[], object]) -> None:
+def cost(work: Callable[[], object]) -> list[str]:
+    """CPU seconds, which other work on the machine changes less, and the rise in memory."""
+    marks = []
+
     def timed() -> None:
-        started = time.process_time()
+        marks.append(time.process_time())
         work()
-        print(f"{title}: {time.process_time() - started:.1f} CPU seconds", end=", ")
+        marks.append(time.process_time())
 
-    print(f"{seconds_and_megabytes(timed)[1]:.0f} MB more at the peak")
+    _, megabytes = seconds_and_megabytes(timed)
+    return [f"{marks[1] - marks[0]:.1f}", f"{megabytes:.0f}"]
 
 
-def measure(path: Path, name: str) -> None:
+def measure(path: Path, name: str) -> list[str]:
     source = RuleSource("en")
 
     def first_call() -> None:
-        (opinion,) = source([Record(f"It is {name}.")])
-        assert [mention[:2] for mention in opinion.mentions] == [(6, 6 + len(name))]
+        (opinion,) = source([Record(name)])
+        assert [mention[:2] for mention in opinion.mentions] == [(0, len(name))]
 
-    report(f"Reading {path.name}", lambda: source.read([("Thing", path)], [], Settings()))
-    report("The first call", first_call)
+    return cost(lambda: source.read([("Thing", path)], [], Settings())) + cost(first_call)
 
 
-def main() -> None:
+def main(docs: bool = False) -> None:
+    """With --docs, keep the figures and rewrite the page."""
     names = made_up_names()
+    rows = [["A million names", "Reading, CPU s", "Memory added, MB", "First call, CPU s", "MB"]]
     with tempfile.TemporaryDirectory() as folder:
-        plain, table = Path(folder, "names.txt"), Path(folder, "names-with-ids.tsv")
+        plain, table = Path(folder, "names.txt"), Path(folder, "names.tsv")
         plain.write_text("\n".join(names), "utf-8")
-        rows = (f"N{number}\t{name}\n" for number, name in enumerate(names))
-        table.write_text("id\tname\n" + "".join(rows), "utf-8")
-        last = names[-1]
-        del names
-        for path in (plain, table):
-            measure(path, last)
+        with_ids = (f"N{number}\t{name}\n" for number, name in enumerate(names))
+        table.write_text("id\tname\n" + "".join(with_ids), "utf-8")
+        rows.append(["A plain list", *measure(plain, names[-1])])
+        rows.append(["A table, each with an id", *measure(table, names[-1])])
+    text = "".join(f"| {' | '.join(row)} |\n" for row in (rows[0], ["---"] * 5, *rows[1:]))
+    print(text)
+    if docs:
+        write_text(RESULTS, json.dumps({"hardware": hardware(), "rows": rows}, indent=1) + "\n")
+        block = f"<!-- million -->\n\n{text}\n<sub>{hardware()}.</sub>\n\n<!-- end -->"
+        write_text(PAGE, re.sub("(?s)<!-- million -->.*?<!-- end -->", block, PAGE.read_text("utf-8")))
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

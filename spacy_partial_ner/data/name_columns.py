@@ -87,17 +87,22 @@ def find_header(rows: Sequence[Row], label: str | None, read: ReadOptions) -> He
         found = [each for each in words if each in given or re.fullmatch(known, each)]
         is_given, says_name = not given.isdisjoint(found), "name" in found
         if len(found) == 1 and not is_given:
-            # One known word may be chance: a title, a name, or a type that the rows below repeat.
-            column = words.index(found[0])
-            below = (others[column : column + 1] for _, others in rows[place + 1 :])
+            # One known word may be chance: a title, a comment, or a cell of the first row.
             is_on_top = place == first or says_name or (place < first and width > 1)
-            is_comment_on_a_list = width == 1 and is_comment(cells) and not says_name
-            is_own_type = len(words) > 1 and [cells[column]] in below
-            if not is_on_top or len(words) < width or is_own_type or is_comment_on_a_list:
+            if not is_on_top or len(words) < width or (width == 1 and is_comment(cells)):
+                continue
+            below = [others for _, others in rows[place + 1 :]]
+            if width == len(words) == 2 and _is_a_type(cells, words.index(found[0]), below, label):
                 continue
         if (rank := (is_given, len(found), says_name)) > best_rank:
             best, best_rank = Header(place, len(found)), rank
     return best
+
+
+def _is_a_type(cells: list[str], place: int, below: list[list[str]], label: str | None) -> bool:
+    """In `Drug,zinc` the first cell is a type, and in `Drug,Count` above numbers it is a header."""
+    is_above_ids = _all_fit(_ID_CELL, _column(below, 1 - place)) and not is_id(cells[1 - place])
+    return cells[place] in _column(below, place) or (cells[place] == label and not is_above_ids)
 
 
 def by_header(

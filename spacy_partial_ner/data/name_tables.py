@@ -5,7 +5,7 @@ import logging
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import chain, islice
@@ -30,7 +30,6 @@ _SEPARATORS = {
     # Not the commas of `1,2-DMH` and `N,N-dimethylamine`.
     ",": re.compile(r"[|\n]|,\s|(?<=\w\w),(?!\d)"),
 }
-Splitter = Callable[[str], list[str]]
 
 
 def table_concepts(

@@ -172,6 +172,10 @@ def test_a_list_keeps_its_commas(name, content, read):
     assert read(name, content, "PER") == [("PER", "", "Smith, John"), ("PER", "", "#Roe, Ann")]
 
 
+def test_the_type_in_a_first_row_is_no_header(read):
+    assert read("a.tsv", "X\tzinc\nY\tgout", "X") == [("X", "", "zinc"), ("X", "", "gout")]
+
+
 def test_columns_are_chosen_by_header_or_number(read):
     table = "Nr;Stoff;Auch;Preis\nA;zinc;Zn|zink;3\n"
     expected = [("X", "A", "zinc|Zn|zink")]
