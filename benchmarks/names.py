@@ -75,7 +75,9 @@ def main(docs: bool = False) -> None:
     if docs:
         write_text(RESULTS, json.dumps({"hardware": hardware(), "rows": rows}, indent=1) + "\n")
         block = f"<!-- million -->\n\n{text}\n<sub>{hardware()}.</sub>\n\n<!-- end -->"
-        write_text(PAGE, re.sub("(?s)<!-- million -->.*?<!-- end -->", block, PAGE.read_text("utf-8")))
+        write_text(
+            PAGE, re.sub("(?s)<!-- million -->.*?<!-- end -->", block, PAGE.read_text("utf-8"))
+        )
 
 
 if __name__ == "__main__":
