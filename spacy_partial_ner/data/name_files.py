@@ -12,6 +12,7 @@ from ..files import InputError
 from ..pipeline.name_index import Concept
 from .formats.delimiters import Row, Table, best_table, csv_rows
 from .formats.opening import suffix_of
+from .formats.workbook import _sheets
 from .name_columns import find_header, is_comment, is_id, is_name_header, names_columns
 from .name_tables import SAMPLE_ROWS, as_type, table_concepts
 from .options import ReadOptions
@@ -124,19 +125,7 @@ def _stripped(rows: Iterable[Row]) -> Iterator[Row]:
 
 def from_workbook(path: Path, label: str | None, read: ReadOptions) -> Iterator[Concept]:
     """Every visible sheet that has a header, or else the only one."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    sheets = {}
-    try:
-        with path.open("rb") as file:
-            workbook = CalamineWorkbook.from_filelike(file)
-        for sheet in workbook.sheets_metadata:
-            if sheet.visible == SheetVisibleEnum.Visible:
-                values = workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-                rows = ((number, list(map(_as_cell, row))) for number, row in enumerate(values, 1))
-                sheets[sheet.name] = list(_stripped(rows))
-    except CalamineError as error:
-        raise InputError(path, f"this workbook cannot be read: {error}") from None
+    sheets = {name: list(_stripped(enumerate(rows, 1))) for name, rows in _sheets(path)}
     filled = [name for name, rows in sheets.items() if rows]
     headed = [name for name in filled if find_header(sheets[name][:SAMPLE_ROWS], label, read)]
     if not headed and len(filled) > 1:
@@ -207,14 +196,12 @@ def _from_json_list(
 
 
 def _as_cell(value: Any) -> str:
-    """A value of a workbook or of JSON, as a CSV file would have it."""
+    """A JSON value, as a CSV file would have it."""
     if isinstance(value, list):
         # Each has a bar after it, so that no comma is taken to part them.
         return "".join(f"{_as_cell(each)}|" for each in value)
     if isinstance(value, dict):
         return _as_cell([each for key, each in value.items() if is_name_header(key)])
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
     return "" if value is None else str(value)
 
 

@@ -15,12 +15,12 @@ from spacy.vocab import Vocab
 from ..files import InputError, lines
 from ..pipeline.name_index import Concept
 from . import name_files
+from .formats import workbook
 from .formats.opening import suffix_of, unzipped
 from .name_tables import as_type, check_types_differ
 from .options import ReadOptions
 
 _NEEDS_A_MODEL = {"POS", "TAG", "LEMMA", "MORPH", "DEP", "ENT_TYPE", "ENT_IOB", "ENT_ID", "_"}
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # Under any ending, a file is known by how it begins. `[3H]thymidine` is a name.
 _OBO_START = re.compile(r"format-version:|\[Term\]\s*\n")
 _JSON_START = re.compile(r'(```\w*\s*)?(\[\s*["\[{]|\{\s*")')
@@ -72,7 +72,7 @@ def _joined(groups: tuple[tuple[str, ...], ...]) -> tuple[str, ...]:
 
 def _entries(path: Path, label: str | None, read: ReadOptions) -> Iterator[Concept]:
     suffix = suffix_of(path)
-    if suffix in _WORKBOOKS:
+    if suffix in workbook.SUFFIXES:
         return name_files.from_workbook(path, label, read)
     rest = lines(unzipped(path), read.encoding)
     opening = [] if suffix in _UNREAD else list(islice(rest, 10))

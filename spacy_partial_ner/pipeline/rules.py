@@ -17,6 +17,7 @@ from ..annotation import blocked_tokens, forget_confidence, is_predicted
 from ..files import InputError, listed
 from ..spans import Mention, overlapping
 from .chooser import Threshold, check_threshold
+from .linker_spans import Link, link_of, register_links, store_link
 from .name_index import Concept
 from .rule_matcher import UNTYPED, RuleMatcher
 from .subtypes import SUBTYPES, Subtypes
@@ -121,6 +122,9 @@ class RuleNER:
                 elif all(_overrules(span, match.is_pattern, rival) for rival in rivals):
                     added.append(span)
                     beaten += rivals
+                else:
+                    continue
+                _keep_preferred_name(span, match.concept)
         for span in added:
             forget_confidence(span)
         if added:
@@ -199,6 +203,14 @@ def _lend_ids(match: Span) -> None:
     for token in match:
         token.ent_kb_id = token.ent_kb_id or match.kb_id
         token.ent_id = token.ent_id or match.id
+
+
+def _keep_preferred_name(match: Span, concept: Concept) -> None:
+    """As `._.concept_name`, unless a linker has been there."""
+    if match.kb_id and match[0].ent_kb_id in (0, match.kb_id) and not link_of(match):
+        register_links()
+        link = Link(match.kb_id_, concept.names[0])
+        store_link(match.doc, match.start_char, match.end_char, link)
 
 
 def _overrules(match: Span, is_pattern: bool, rival: Span) -> bool:

@@ -217,7 +217,7 @@ def test_a_workbook_with_a_title_and_notes(read, tmp_path, caplog):
         ("a.json", '[{"a": "zinc", "b": "iron"}]', "X", "which key holds the names, of a, b"),
         ("a.jsonl", '{"label": "A", "pattern": [{"LOWER": "a"}]}', "X", "patterns"),
         ("a.json", '["zinc",]', "X", "bad JSON"),
-        ("a.xlsx", "zinc", "X", "workbook cannot be read"),
+        ("a.xlsx", "zinc", "X", "no workbook"),
     ],
 )
 def test_what_is_unclear_is_refused(name, content, label, cause, read):

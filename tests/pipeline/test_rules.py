@@ -207,6 +207,7 @@ def test_ids_reach_the_models_own_entities_and_are_saved(tmp_path):
         doc = each("zinc eases gout")
         assert ids(doc) == [("zinc", "", "zn"), ("gout", "D1", "")]
         assert all(entity._.confidence > 0.5 for entity in doc.ents)
+        assert doc.ents[1]._.concept_name == "Gouty arthritis"
         assert not each.get_pipe("rule_ner").matches(each.make_doc("Gout"))
     assert not nlp.get_pipe("rule_ner").keep(["Chemical"]).concepts
 
