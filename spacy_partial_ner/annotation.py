@@ -185,7 +185,7 @@ def _get_confidence(span: Span) -> float | None:
 
 
 def _set_confidence(span: Span, value: float | None) -> None:
-    stored = span.doc.user_data
-    stored.pop(_key(span, f"confidence {span.label_}"), None)
+    stored, label = span.doc.user_data, span.label_
+    stored.pop(_key(span, f"confidence {label}"), None)
     stored[_key(span, "confidence")] = value
-    stored[_key(span, _SCORED_TYPE)] = span.label_
+    stored[_key(span, _SCORED_TYPE)] = label

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+# In a shorter name, letter case tells names apart: `US` is not `us`.
+CASELESS_FROM = 5
 # Each of these characters is read as the first of its group. The last two groups are Arabic kaf
 # and yeh with their Persian forms.
 _ALIKE = ["'‘’‚‛ʼ′`´", '"“”„‟', "-‐‑‒–—―−", "её", "ЕЁ", "\u0643\u06a9", "\u064a\u06cc"]

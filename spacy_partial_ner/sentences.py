@@ -7,7 +7,9 @@ import re
 
 # A stop with its closing quotes and white space, or a blank line. A single line break is only
 # white space, since text may be wrapped anywhere.
-_BREAK = re.compile(r"""[.!?。！？।۔؟]+["')\]”’»」』）]*\s*|\n[^\S\n]*\n\s*""")
+# Both begin with one set of characters, which `re` finds far sooner than either of two patterns.
+_STOPS, _CLOSERS = ".!?。！？।۔؟", "\"')\\]”’»」』）"
+_BREAK = re.compile(rf"[{_STOPS}\n](?:(?<!\n)[{_STOPS}]*[{_CLOSERS}]*|(?<=\n)[^\S\n]*\n)\s*")
 _FIRST_LETTER = re.compile(r"""["'(\[“‘«¿¡]?([^\W\d_])""")
 _LAST_WORD = re.compile(r"\b([^\W\d_]+) ?\Z")
 _LONGEST_ABBREVIATION = 8

@@ -21,7 +21,7 @@ class Posterior(NamedTuple):
     marginals: Array  # [tokens, tags]
     counts: Array  # [tags, tags]: how often each move is expected, over all sequences
     ahead: Array  # [tokens, tags]: the weight of a tag and all that follows, up to a factor
-    ahead_is_log: bool
+    is_hard: Array  # [sequences]: whether it was done in log space, and so has logs in `ahead`
 
 
 class Loss(NamedTuple):
@@ -73,13 +73,29 @@ def best_path_log_likelihood(scores: Array, moves: Moves, lengths: Array) -> Arr
 def posterior(
     scores: Array, moves: Moves, lengths: Array, counting: bool = True, cutoff: float = 0.0
 ) -> Posterior:
-    """Forward-backward: by scaled products where those are exact, else in log space.
+    """Forward-backward: by scaled products for a sequence where those are exact, else in logs.
 
     A `cutoff` leaves out a move from one mention straight to another if both its tags weigh less
     than that share of their token's best. Without `counting`, the time is then linear in the tags.
     """
-    found = _scaled(scores, moves, lengths, counting, cutoff)
-    return found or _in_log_space(scores, moves, lengths)
+    weights, ahead, reach, marginals = np.empty((4, *scores.shape))
+    log_z = (lengths + (lengths > 0)) * moves.peak
+    is_hard = np.full(len(lengths), moves.spread > kernels.MAX_SPREAD)
+    kernels.weigh(scores, lengths, weights, log_z, is_hard)
+    given = weights, *moves.weights, lengths, is_hard, cutoff, ahead, reach
+    scratch = np.empty((2, len(moves.closing)))
+    kernels.backward(*given, log_z, scratch)
+    kernels.forward(*given, marginals, scratch)
+    counts = np.zeros(moves.scores.shape if counting else (0, 0))
+    scaled: Array | slice = slice(None)
+    if is_hard.any():
+        hard = is_hard.repeat(lengths)
+        exact, scaled = _in_log_space(scores[hard], moves, lengths[is_hard]), ~hard
+        log_z[is_hard], marginals[hard], counts, ahead[hard], _ = exact
+    if counting:
+        counts += moves.weights[0] * (reach[scaled].T @ ahead[scaled])
+        counts[:, 0] += marginals[lengths.cumsum()[(lengths > 0) & ~is_hard] - 1].sum(0)
+    return Posterior(log_z, marginals, counts, ahead, is_hard)
 
 
 def viterbi(scores: Array, moves: Moves, lengths: Array) -> Array:
@@ -88,35 +104,6 @@ def viterbi(scores: Array, moves: Moves, lengths: Array) -> Array:
     scratch = np.empty_like(scores), path, np.empty(len(moves.closing))
     kernels.viterbi(scores, moves.scores, *layout, lengths, moves.spread, *scratch)
     return path
-
-
-def _scaled(
-    scores: Array, moves: Moves, lengths: Array, counting: bool, cutoff: float
-) -> Posterior | None:
-    peaks = scores.max(1, initial=-1e300)
-    weights = scores - peaks[:, None]
-    too_faint = (weights < -kernels.MAX_SPREAD) & (weights > -math.inf)
-    if moves.spread > kernels.MAX_SPREAD or too_faint.any():
-        return None
-    np.exp(weights, out=weights)
-    ahead, reach, marginals = np.empty((3, *scores.shape))
-    scales, scratch = np.empty(len(scores)), np.empty((2, len(moves.closing)))
-    given = weights, *moves.weights, lengths, cutoff, ahead, reach
-    if not kernels.backward(*given, scales, scratch):
-        return None
-    filled, ends = lengths > 0, lengths.cumsum()
-    scales[(ends - lengths)[filled]] *= reach[(ends - lengths)[filled], 0]
-    if not scales.all():
-        return None
-    rows = np.arange(len(lengths)).repeat(lengths)
-    log_z = np.bincount(rows, np.log(scales) + peaks, len(lengths))
-    log_z = log_z + (lengths + filled) * moves.peak
-    kernels.forward(*given, marginals, scratch)
-    counts = np.empty((0, 0))
-    if counting:
-        counts = moves.weights[0] * (reach.T @ ahead)
-        counts[:, 0] += marginals[ends[filled] - 1].sum(0)
-    return Posterior(log_z, marginals, counts, ahead, False)
 
 
 def _in_log_space(scores: Array, moves: Moves, lengths: Array) -> Posterior:
@@ -141,4 +128,4 @@ def _in_log_space(scores: Array, moves: Moves, lengths: Array) -> Posterior:
         marginals[tokens] = pairs.sum(1)
         counts += pairs.sum(0)
     counts[:, 0] += marginals[ends[filled] - 1].sum(0)
-    return Posterior(log_z, marginals, counts, ahead, True)
+    return Posterior(log_z, marginals, counts, ahead, np.ones(len(lengths), bool))

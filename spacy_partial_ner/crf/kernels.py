@@ -18,6 +18,24 @@ MAX_SPREAD, _MIN_WEIGHT = 80.0, 1e-200
 
 
 @compiled()
+def weigh(scores: Array, lengths: Array, weights: Array, log_z: Array, is_hard: Array) -> None:
+    """Each tag's weight against its token's best. `log_z` gets the sum of the best scores, and a
+    sequence `is_hard` if some token's scores lie too far apart."""
+    end = 0
+    for row in range(len(lengths)):
+        start, end = end, end + lengths[row]
+        for token in range(start, end):
+            peak = -1e300
+            for tag in range(scores.shape[1]):
+                peak = scores[token, tag] if scores[token, tag] > peak else peak
+            log_z[row] += peak
+            for tag in range(scores.shape[1]):
+                gap = peak - scores[token, tag]
+                is_hard[row] |= (gap > MAX_SPREAD) & (gap < math.inf)
+                weights[token, tag] = math.exp(-gap)
+
+
+@compiled()
 def backward(
     weights: Array,
     moves: Array,
@@ -26,33 +44,36 @@ def backward(
     closing: Array,
     opening: Array,
     lengths: Array,
+    is_hard: Array,
     cutoff: float,
     ahead: Array,
     reach: Array,
-    scales: Array,
+    log_z: Array,
     scratch: Array,
-) -> bool:
-    """`ahead` gets the weight of each tag and all that follows it, divided by the token's entry in
-    `scales`, and `reach` each tag's weight of moving on to that. False if a path could be lost.
+) -> None:
+    """`ahead` gets the weight of each tag and all that follows it, scaled to sum to 1, and `reach`
+    each tag's weight of moving on to that. The scales' logs are added to `log_z`. A sequence
+    `is_hard`, and is left unfinished, if a path could be lost.
 
     An outer move is left out if the tags at both its ends weigh less than `cutoff`.
     """
     n_tags, n_outer, end = len(moves), len(outer), 0
     opens, onward = scratch[0], scratch[1]
-    for length in lengths:
-        start, end = end, end + length
+    for row in range(len(lengths)):
+        start, end = end, end + lengths[row]
         for token in range(end - 1, start - 1, -1):
-            scale, lost = 0.0, False
+            scale, lost = 0.0, is_hard[row]
             for tag in range(n_tags):
                 following = moves[tag, 0] if token == end - 1 else reach[token + 1, tag]
                 ahead[token, tag] = weights[token, tag] * following
                 scale += ahead[token, tag]
-            scales[token] = scale
             for tag in range(n_tags):
                 ahead[token, tag] /= scale
                 lost |= (ahead[token, tag] > 0) & (ahead[token, tag] < _MIN_WEIGHT)
             if lost or not scale > 0:
-                return False
+                is_hard[row] = True
+                break
+            log_z[row] += math.log(scale)
             for b in range(1, n_tags, 4):
                 inside, last = ahead[token, b + 1], ahead[token, b + 2]
                 reach[token, b] = moves[b, b + 1] * inside + moves[b, b + 2] * last
@@ -70,7 +91,9 @@ def backward(
                     for j in range(n_outer):
                         total += outer[i, j] * opens[j]
                 reach[token, closing[i]] = total
-    return True
+        if end > start and not is_hard[row]:
+            is_hard[row] = not reach[start, 0] > 0
+            log_z[row] += math.log(reach[start, 0])
 
 
 @compiled()
@@ -82,6 +105,7 @@ def forward(
     closing: Array,
     opening: Array,
     lengths: Array,
+    is_hard: Array,
     cutoff: float,
     ahead: Array,
     reach: Array,
@@ -92,9 +116,9 @@ def forward(
     token before, over its old value: times a move and `ahead`, that is the move's chance."""
     n_tags, n_outer, end = len(moves), len(outer), 0
     faint, into = scratch[0], scratch[1]
-    for length in lengths:
-        start, end = end, end + length
-        for token in range(start, end):
+    for row in range(len(lengths)):
+        start, end = end, end + lengths[row]
+        for token in range(start, start if is_hard[row] else end):
             for tag in range(n_tags):
                 before = marginals[token - 1, tag] if token > start else 1.0 * (tag == 0)
                 reach[token, tag] = before / reach[token, tag] if before > 0 else 0.0
@@ -162,3 +186,49 @@ def viterbi(
                 if best[token, tag] + transitions[tag, following] > top:
                     top, chosen = best[token, tag] + transitions[tag, following], tag
             following = path[token] = chosen
+
+
+@compiled()
+def find_spans(
+    marginals: Array,
+    ahead: Array,
+    is_hard: Array,
+    transitions: Array,
+    lengths: Array,
+    starts: Array,
+    path: Array,
+    floor: float,
+    spans: Array,
+    chances: Array,
+    totals: Array,
+) -> None:
+    """The mentions of `path`, or if that is empty all spans likelier than `floor`.
+
+    `spans` [3, room] gets their starts, ends and types, as far as it has room, and `totals` how
+    many there are up to the end of each sequence. A span's probability is the marginal of its
+    first tag, times the chance of each later tag after the one before.
+    """
+    count, end, has_path = 0, 0, len(path) > 0
+    for row in range(len(lengths)):
+        start, end = end, end + lengths[row]
+        for first in range(start, end):
+            for b in range(1, len(transitions), 4):
+                # The tags on which the span goes on and ends, and its chances of each.
+                going_tag, ending_tag = b, b + 3
+                going, ending = marginals[first, going_tag], marginals[first, ending_tag]
+                for last in range(first, end):
+                    if last > first:
+                        inside, final = ahead[last, b + 1], ahead[last, b + 2]
+                        odds = inside - final if is_hard[row] else math.log(inside / final)
+                        odds += transitions[going_tag, b + 1] - transitions[going_tag, b + 2]
+                        going_tag, ending_tag = b + 1, b + 2
+                        going, ending = going / (1 + math.exp(-odds)), going / (1 + math.exp(odds))
+                    if path[last] == ending_tag if has_path else ending > floor:
+                        if count < len(chances):
+                            spans[0, count] = starts[row] + first - start
+                            spans[1, count] = starts[row] + last + 1 - start
+                            spans[2, count], chances[count] = b // 4, ending
+                        count += 1
+                    if not (path[last] == going_tag if has_path else going > floor):
+                        break
+        totals[row] = count

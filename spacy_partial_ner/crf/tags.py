@@ -77,3 +77,13 @@ class Moves:
         """All moves' weights, the outer ones', their transpose, and the tags at their ends."""
         outer = np.exp(self.outer_scores - self.peak)
         return np.exp(self.scores - self.peak), outer, outer.T.copy(), self.closing, self.opening
+
+
+def remembered_moves(transitions: Array) -> Moves:
+    """For prediction, where call after call has the same transitions."""
+    return _moves_of(transitions.astype(np.float32).tobytes(), len(transitions))
+
+
+@lru_cache(maxsize=16)
+def _moves_of(transitions: bytes, n_tags: int) -> Moves:
+    return Moves(np.frombuffer(transitions, np.float32).reshape(n_tags, n_tags))

@@ -1,8 +1,7 @@
 """Turn Docs into the arrays that our encoders read, with Python work only for distinct words."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from itertools import repeat
+from itertools import cycle, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,11 +43,10 @@ def vector_width(vocab: Vocab | None, tables: Mapping[str, Any]) -> int:
     return width + (0 if own is None else own.shape[1])
 
 
-def distinct_words(docs: Sequence[Doc]) -> tuple[Array, Array, Array]:
-    """The docs' lengths, their distinct words' string ids, and which of those each token is."""
-    orths = [doc.to_array(ORTH) for doc in docs]
-    keys, tokens = np.unique(np.concatenate(orths), return_inverse=True)
-    return np.array(list(map(len, orths))), keys, tokens
+def token_keys(docs: Sequence[Doc]) -> tuple[Array, Array]:
+    """The docs' lengths, and their tokens' string ids, end to end."""
+    keys = [doc.to_array(ORTH) for doc in docs]
+    return np.array(list(map(len, keys))), np.concatenate(keys)
 
 
 class Lexicon:
@@ -63,7 +61,8 @@ class Lexicon:
 
     def __init__(self, vocab: Vocab, tables: Mapping[str, Any], width: int, hidden: float = 0.0):
         self.vocab, self.hidden = vocab, hidden
-        self.compact, self.subwords = tables.get(compact.TABLE), tables.get(subwords.TABLE)
+        self.compact: Any = tables.get(compact.TABLE)
+        self.subwords = tables.get(subwords.TABLE)
         static_width = width - (0 if self.subwords is None else self.subwords.shape[1])
         self.compact = self.compact if static_width else None
         self.static = vocab.vectors if static_width and not self.compact else None
@@ -75,8 +74,9 @@ class Lexicon:
             )
 
     def words(self, docs: Sequence[Doc]) -> Words:
-        lengths, keys, tokens = distinct_words(docs)
-        texts = self.texts(keys)
+        lengths, keys = token_keys(docs)
+        distinct, tokens = np.unique(keys, return_inverse=True)
+        texts = self.texts(distinct)
         spelt = self.spelt(texts)
         return Words(lengths, tokens, characters(spelt), hashes(spelt), self.vectors(texts)[0])
 
@@ -94,7 +94,7 @@ class Lexicon:
         """The words' vectors, and the rows of the pipeline's table that they are from, or -1."""
         parts, rows, table = [], np.full(len(texts), -1), self.static
         if self.compact:
-            own = _rows(partial(compact.find, self.compact), texts)
+            own = _rows(lambda keys: compact.find(self.compact, keys).tolist(), texts)
             parts.append(compact.vectors(self.compact, own) * (own >= 0)[:, None])
         elif table is not None and table.mode == Mode.floret:
             parts.append(table.get_batch(texts))
@@ -103,18 +103,19 @@ class Lexicon:
             parts.append(to_numpy(table.data[rows]) * (rows >= 0)[:, None])
         if self.subwords is not None:
             parts.append(subwords.look_up(self.subwords, texts, self.vocab))
-        return np.hstack([np.empty((len(texts), 0), np.float32), *map(_scaled, parts)]), rows
+        parts = [np.empty((len(texts), 0), np.float32), *map(_scaled, parts)]
+        return np.concatenate(parts, axis=1), rows
 
     def sources(self) -> tuple[list[Any], tuple]:
         """The objects and the values that must stay the same if every word is to read the same."""
         objects = [self.compact, self.subwords, getattr(self.static, "data", None)]
         return objects, (self.hidden, getattr(self.static, "n_keys", None))
 
-    def row_sums(self, rows: Array) -> Array:
-        """These show that `set_vector` has changed a row of the pipeline's table in place."""
+    def static_bits(self) -> Array:
+        """The pipeline's table as integers, whose sums are exact. Without one, a row of zeros."""
         if self.static is None:
-            return np.zeros(len(rows), np.float32)
-        return np.einsum("ij->i", to_numpy(self.static.data[rows]))
+            return np.zeros((1, 1), np.uint32)
+        return np.ascontiguousarray(to_numpy(self.static.data)).view(np.uint32)
 
 
 def characters(texts: list[str]) -> Array:
@@ -126,14 +127,6 @@ def characters(texts: list[str]) -> Array:
 def hashes(texts: list[str]) -> Array:
     whole = np.array([hash_string(text.lower()) for text in texts], dtype=np.uint64)
     return whole.view(np.uint32).reshape(-1, 2).astype(np.int64)
-
-
-def character_windows(characters: Array, size: int) -> tuple[Array, Array]:
-    """For each character of these words, its word and the `size` characters around it."""
-    padded = np.zeros((len(characters), characters.shape[1] + size - 1), int)
-    padded[:, size // 2 :][:, : characters.shape[1]] = characters
-    word, offset = characters.nonzero()
-    return word, padded[word[:, None], offset[:, None] + np.arange(size)]
 
 
 def spelt_out(characters: Array, lengths: Array) -> tuple[Array, Array, Array]:
@@ -156,16 +149,17 @@ def spelt_out(characters: Array, lengths: Array) -> tuple[Array, Array, Array]:
 
 def _scaled(vectors: Any) -> np.ndarray:
     vectors = to_numpy(vectors)
-    norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(min=1e-6)
+    norms = np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-6)
     return vectors * (_VECTOR_SCALE * vectors.shape[1] ** 0.5 / norms)[:, None]
 
 
-def _rows(find: Callable[[list[int]], Any], texts: list[str]) -> np.ndarray:
+def _rows(find: Callable[[list[int]], list[int]], texts: list[str]) -> Array:
     """Each word's row, else that of the word in another letter case, else -1."""
-    rows = np.array(find(list(map(get_string_id, texts))), dtype=int)
-    if absent := (rows < 0).nonzero()[0].tolist():
+    rows = find(list(map(get_string_id, texts)))
+    if absent := [index for index, row in enumerate(rows) if row < 0]:
         cases = str.lower, str.title, str.upper
-        keys = [get_string_id(recase(texts[index])) for index in absent for recase in cases]
-        others = np.array(find(keys)).reshape(-1, len(cases))
-        rows[absent] = others[np.arange(len(absent)), (others >= 0).argmax(1)]
-    return rows
+        others = find([get_string_id(recase(texts[index])) for recase in cases for index in absent])
+        for index, row in zip(cycle(absent), others):
+            if rows[index] < 0:
+                rows[index] = row
+    return np.array(rows)

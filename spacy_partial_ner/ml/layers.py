@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ..crf.tags import count_tags, of_types
-from .features import CHARACTER_ROWS, Words, character_windows, spelt_out
+from .features import CHARACTER_ROWS, Words, spelt_out
 from .lstm import BiLSTM, take_rows
 
 
@@ -119,7 +119,10 @@ class CharCNNEncoder(nn.Module):
 
     def _convolve(self, characters: np.ndarray) -> Tensor:
         """Max-pooled filters [words, filters], computed on real characters and not on padding."""
-        word, windows = character_windows(characters, self.char_window)
+        padded = np.zeros((len(characters), characters.shape[1] + self.char_window - 1), int)
+        padded[:, self.char_window // 2 :][:, : characters.shape[1]] = characters
+        word, offset = characters.nonzero()
+        windows = padded[word[:, None], offset[:, None] + np.arange(self.char_window)]
         responses = self.filters(_embed(self.char_table, windows).flatten(1))
         owners = torch.from_numpy(word).to(responses.device)[:, None].expand_as(responses)
         pooled = responses.new_zeros(len(characters), responses.shape[1])

@@ -18,14 +18,11 @@ from .shim import build, shim_of, wrap
 Encoder = Model[list[Doc], list[Floats2d]]
 # Emissions for all the batch's tokens, end to end, and the transitions.
 Scores = tuple[Floats2d, Floats2d]
-# Attributes of an encoder: that it reads nothing of a Doc but its vocab, length and ORTH array,
-# and how many tokens at once suit it in tagging.
-WORDS_ONLY, BATCH_TOKENS = "reads_words_only", "batch_tokens"
+# The attribute of an encoder that reads nothing of a Doc but its vocab, length and ORTH array.
+WORDS_ONLY = "reads_words_only"
 # The share of words that a network sees only as a vector and a shape, so that it cannot learn names
 # by heart. It applies in training, and at 1 always.
 SPELLING_DROPOUT = "spelling_dropout"
-# The larger a batch, the more of its words are repeats. The BiLSTM has a state for each character.
-_BATCH_TOKENS = {"CharCNNEncoder": 24_000, "CharBiLSTMEncoder": 4096}
 
 
 @registry.architectures("spacy_partial_ner.CRFTagger.v1")
@@ -92,7 +89,8 @@ def build_char_cnn_encoder(
 def build_encoders(*encoders: Encoder) -> Encoder:
     """Several encoders, whose vectors are laid side by side."""
     # thinc's `concatenate` fails on an empty doc, to which a transformer gives width 0.
-    return Model("encoders", _encoders_forward, init=_init_encoders, layers=encoders)
+    attrs = {WORDS_ONLY: all(encoder.attrs.get(WORDS_ONLY) for encoder in encoders)}
+    return Model("encoders", _encoders_forward, init=_init_encoders, layers=encoders, attrs=attrs)
 
 
 def listeners(model: Model) -> list[Model]:
@@ -139,7 +137,7 @@ def _encoder(kind: str, spelling_dropout: float, **sizes: Any) -> Encoder:
         init=_init_encoder,
         layers=[network],
         dims={"nO": sizes["width"]},
-        attrs={"sizes": sizes, WORDS_ONLY: True, BATCH_TOKENS: _BATCH_TOKENS[kind]},
+        attrs={"sizes": sizes, WORDS_ONLY: True},
     )
 
 

@@ -31,13 +31,25 @@ def _embed(weights: Weights, spellings: list[str]) -> Array:
 
 
 @compiled()
-def _keep_highest(values: Array, owners: Array, highest: Array) -> None:
-    """`np.maximum.at(highest, owners, values)`, which is many times slower."""
-    for row in range(len(values)):
-        owner = np.uint64(owners[row])
-        for k in range(np.uint64(values.shape[1])):
-            old, new = highest[owner, k], values[row, k]
-            highest[owner, k] = new if new > old else old
+def _convolve(characters: Array, responses: Array, window: Array, pooled: Array) -> None:
+    """Raise `pooled` [words, filters] to each filter's highest response in the word.
+
+    `responses` [places, characters, filters] has the share of a character at each place in the
+    window, and `window` is room for their sum.
+    """
+    longest, n_filters = characters.shape[1], np.uint64(len(window))
+    for word in range(len(characters)):
+        for centre in range(longest):
+            if characters[word, centre]:
+                for place in range(len(responses)):
+                    at = centre + place - len(responses) // 2
+                    character = np.uint64(characters[word, at] if 0 <= at < longest else 0)
+                    for k in range(n_filters):
+                        so_far = window[k] if place else np.float32(0)
+                        window[k] = so_far + responses[place, character, k]
+                for k in range(n_filters):
+                    old, new = pooled[word, k], window[k]
+                    pooled[word, k] = new if new > old else old
 
 
 class BiLSTM:
@@ -69,31 +81,26 @@ class CharCNNEncoder:
 
     def __init__(self, weights: Weights):
         self.weights, self.lstm = weights, BiLSTM(weights, "word_lstm")
-        self.filters = _linear(weights, "filters")
+        table, filters = weights["char_table.weight"], weights["filters.weight"]
+        by_place = np.hsplit(filters, filters.shape[1] // table.shape[1])
+        self.responses = np.stack([Linear(each)(table) for each in by_place])
+        self.responses[0] += weights["filters.bias"]
         self.layers = [_linear(weights, "projection")] if "projection.weight" in weights else []
         self.layers.append(Linear(self.lstm.inward, self.lstm.bias))
         self.table = WordTable(len(self.lstm.bias))
 
     def __call__(self, docs: Sequence[Doc], lexicon: Lexicon) -> Array:
-        lengths, keys, tokens = features.distinct_words(docs)
-        terms = self.table.look_up(keys, lexicon, self._terms)
-        return self.lstm(terms, tokens, lengths).reshape(len(tokens), -1)
+        lengths, keys = features.token_keys(docs)
+        with self.table.holding(keys, lexicon, self._terms) as (terms, items):
+            return self.lstm(terms, items, lengths).reshape(len(keys), -1)
 
     def _terms(self, spellings: list[str], vectors: Array) -> Array:
-        values = np.hstack([_embed(self.weights, spellings), vectors, self._convolve(spellings)])
+        pooled = np.zeros((len(spellings), self.responses.shape[2]), np.float32)
+        _convolve(features.characters(spellings), self.responses, pooled[0].copy(), pooled)
+        values = np.concatenate([_embed(self.weights, spellings), vectors, pooled], axis=1)
         for layer in self.layers:
             values = layer(values)
         return values
-
-    def _convolve(self, spellings: list[str]) -> Array:
-        table = self.weights["char_table.weight"]
-        n_filters, window_width = self.weights["filters.weight"].shape
-        characters = features.characters(spellings)
-        word, windows = features.character_windows(characters, window_width // table.shape[1])
-        responses = self.filters(table.take(windows, 0).reshape(len(word), window_width))
-        pooled = np.zeros((len(spellings), n_filters), np.float32)
-        _keep_highest(responses, np.ascontiguousarray(word), pooled)
-        return pooled
 
 
 class CharBiLSTMEncoder:
@@ -109,12 +116,14 @@ class CharBiLSTMEncoder:
         self.table = WordTable(len(self.lstm.bias))
 
     def __call__(self, docs: Sequence[Doc], lexicon: Lexicon) -> Array:
-        lengths, keys, tokens = features.distinct_words(docs)
-        characters = features.characters(lexicon.spelt(lexicon.texts(keys)))
+        lengths, keys = features.token_keys(docs)
+        distinct, tokens = np.unique(keys, return_inverse=True)
+        characters = features.characters(lexicon.spelt(lexicon.texts(distinct)))
         text, counts, spaces = features.spelt_out(characters[tokens], lengths)
         spelling = self.char_lstm(self.char_terms, text, counts)[spaces, [0, 1]]
         terms = self.of_spelling(spelling.reshape(len(tokens), -1))
-        terms += self.table.look_up(keys, lexicon, self._word_terms).take(tokens, 0)
+        with self.table.holding(keys, lexicon, self._word_terms) as (word_terms, items):
+            terms += word_terms.take(items, 0)
         return self.lstm(terms, np.arange(len(tokens)), lengths).reshape(len(tokens), -1)
 
     def _word_terms(self, spellings: list[str], vectors: Array) -> Array:

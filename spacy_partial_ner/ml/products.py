@@ -2,6 +2,9 @@
 
 BLAS sums in an order that varies with the number of rows, so a text's confidences would vary with
 its batch. Here every row goes through the same instructions, about as quickly.
+
+numba renews a cached loop only when its own file changes. So whoever changes `multiply` must also
+change `gates`, which calls it.
 """
 
 from typing import Any
@@ -15,8 +18,9 @@ from numba.extending import intrinsic
 from ..crf.jit import compiled
 
 Array = np.ndarray
-# A tile of the result is summed in the processor's vector registers.
-_TILE_ROWS, _TILE_COLUMNS = 4, 16
+# A tile of the product is summed in the processor's vector registers. It is this many rows of one
+# panel of the weights, or one row of this many panels.
+_TILE, _PANEL_COLUMNS = 4, 16
 # So many rows stay in the cache while all the weights pass.
 _ROWS_AT_ONCE = 32
 
@@ -29,7 +33,7 @@ class Linear:
         self.bias = np.zeros(len(weight), np.float32) if bias is None else bias
 
     def __call__(self, rows: Array) -> Array:
-        rows = np.require(rows, np.float32, ["C_CONTIGUOUS", "WRITEABLE"])
+        rows = np.ascontiguousarray(rows, np.float32)
         if rows.shape[1] != self.panels.shape[1]:
             raise ValueError(f"This layer reads {self.panels.shape[1]} values, not {rows.shape[1]}")
         product = room_for_product(len(rows), self.panels)
@@ -38,43 +42,30 @@ class Linear:
 
 
 def as_panels(weight: Array) -> Array:
-    """[outputs, inputs] as [panels, inputs, a tile's columns], with zeros to fill the last one."""
-    padded = np.pad(weight, [(0, -len(weight) % _TILE_COLUMNS), (0, 0)])
-    panels = padded.reshape(-1, _TILE_COLUMNS, weight.shape[1]).transpose(0, 2, 1)
+    """[outputs, inputs] as [panels, inputs, columns], with zeros to fill the last one."""
+    padded = np.pad(weight, [(0, -len(weight) % _PANEL_COLUMNS), (0, 0)])
+    panels = padded.reshape(-1, _PANEL_COLUMNS, weight.shape[1]).transpose(0, 2, 1)
     return np.array(panels, np.float32, order="C")
 
 
 def room_for_product(n_rows: int, panels: Array) -> Array:
-    return np.empty((n_rows, len(panels) * _TILE_COLUMNS), np.float32)
+    return np.empty((n_rows, len(panels) * _PANEL_COLUMNS), np.float32)
 
 
-def multiply(rows: Array, count: int, panels: Array, product: Array) -> None:
-    """Fill the first `count` rows of `product`. It is for compiled loops to call."""
-    for first in range(0, count, _ROWS_AT_ONCE):
-        last = (first + _ROWS_AT_ONCE if first + _ROWS_AT_ONCE < count else count) - 1
-        for panel in range(len(panels)):
-            for row in range(first, last + 1, _TILE_ROWS):
-                _fill_tile(rows, panels, product, row, last, panel)  # type: ignore[call-arg]
-
-
-_compiled_multiply = compiled()(multiply)
-
-
-@intrinsic
-def _fill_tile(
-    typing: Any, rows: Any, panels: Any, product: Any, row: Any, last: Any, panel: Any
-) -> Any:
-    """One tile, from `row` on. Where it would pass the `last` row, it repeats that one.
+def _tile_filler(n_rows: int, n_panels: int) -> Any:
+    """What fills a tile of the product from a `row` and a `panel` on. Where the tile would pass the
+    `last` row or the last panel, it repeats that one.
 
     It is written with LLVM's vectors, since numba keeps the sums of a plain loop in memory.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         index = context.get_value_type(types.intp)
-        vector = ir.VectorType(ir.FloatType(), _TILE_COLUMNS)
-        first_lanes = ir.VectorType(ir.IntType(32), _TILE_COLUMNS)(None)
-        kinds, (start, stop, chosen) = signature.args[:3], arguments[3:]
+        vector = ir.VectorType(ir.FloatType(), _PANEL_COLUMNS)
+        first_lanes = ir.VectorType(ir.IntType(32), _PANEL_COLUMNS)(None)
+        kinds, (row, last, panel) = signature.args[:3], arguments[3:]
         arrays = [context.make_array(k)(context, builder, a) for k, a in zip(kinds, arguments)]
+        count, depth, _ = cgutils.unpack_tuple(builder, arrays[1].shape)
 
         def address(array: int, *indices: Any) -> Any:
             return cgutils.get_item_pointer(context, builder, kinds[array], arrays[array], indices)
@@ -82,19 +73,48 @@ def _fill_tile(
         def vector_address(array: int, *indices: Any) -> Any:
             return builder.bitcast(address(array, *indices), vector.as_pointer())
 
-        places = [builder.add(start, index(offset)) for offset in range(_TILE_ROWS)]
-        places = [builder.select(builder.icmp_signed("<", at, stop), at, stop) for at in places]
-        sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in places]
-        with cgutils.for_range(builder, builder.extract_value(arrays[1].shape, 1)) as step:
-            weights = builder.load(vector_address(1, chosen, step.index, index(0)), align=4)
-            for place, total in zip(places, sums):
-                value = builder.load(address(0, place, step.index))
+        def run_from(first: Any, size: int, end: Any) -> list[Any]:
+            places = [builder.add(first, index(offset)) for offset in range(size)]
+            return [builder.select(builder.icmp_signed("<", at, end), at, end) for at in places]
+
+        own_rows = run_from(row, n_rows, last)
+        own_panels = run_from(panel, n_panels, builder.sub(count, index(1)))
+        cells = [(down, across) for down in own_rows for across in own_panels]
+        sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in cells]
+        with cgutils.for_range(builder, depth) as step:
+            for (down, across), total in zip(cells, sums):
+                weights = builder.load(vector_address(1, across, step.index, index(0)), align=4)
+                value = builder.load(address(0, down, step.index))
                 alone = builder.insert_element(vector(None), value, index(0))
                 spread = builder.shuffle_vector(alone, alone, first_lanes)
                 term = builder.fmul(spread, weights, flags=["contract"])
                 builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
-        column = builder.mul(chosen, index(_TILE_COLUMNS))
-        for place, total in zip(places, sums):
-            builder.store(builder.load(total), vector_address(2, place, column), align=4)
+        for (down, across), total in zip(cells, sums):
+            column = builder.mul(across, index(_PANEL_COLUMNS))
+            builder.store(builder.load(total), vector_address(2, down, column), align=4)
 
-    return types.void(rows, panels, product, types.intp, types.intp, types.intp), generate
+    @intrinsic
+    def fill(_: Any, rows: Any, panels: Any, product: Any, row: Any, last: Any, panel: Any) -> Any:
+        return types.void(rows, panels, product, types.intp, types.intp, types.intp), generate
+
+    return fill
+
+
+_fill_tall, _fill_wide = _tile_filler(_TILE, 1), _tile_filler(1, _TILE)
+
+
+def multiply(rows: Array, count: int, panels: Array, product: Array) -> None:
+    """Fill the first `count` rows of `product`. It is for compiled loops to call."""
+    # A tall tile would waste most of its work on one row that is left over.
+    tall = count - 1 if count % _TILE == 1 else count
+    for first in range(0, tall, _ROWS_AT_ONCE):
+        stop = first + _ROWS_AT_ONCE if first + _ROWS_AT_ONCE < tall else tall
+        for panel in range(len(panels)):
+            for row in range(first, stop, _TILE):
+                _fill_tall(rows, panels, product, row, stop - 1, panel)
+    if tall < count:
+        for panel in range(0, len(panels), _TILE):
+            _fill_wide(rows, panels, product, tall, tall, panel)
+
+
+_compiled_multiply = compiled()(multiply)

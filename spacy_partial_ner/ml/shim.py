@@ -74,12 +74,12 @@ class ShapedShim(PyTorchShim):
 
     @property
     def network(self) -> Any:
-        from . import networks
-
         self._check_filled()
         network = self._network
         # Anyone may change a module's weights in place, so only a comparison can tell.
         if network is None or self._has_module and not _are_equal(self.weights, network.weights):
+            from . import networks
+
             copies = {name: array.copy() for name, array in self.weights.items()}
             network = self._network = getattr(networks, self.kind)(copies)
         return network

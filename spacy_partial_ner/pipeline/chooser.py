@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..spans import Entity, likeliest
 from . import context
 from .subtypes import Subtypes
-from .windows import Words, is_taken
+from .windows import Words
 
 Threshold = float | dict[str, float] | None
 # What a type gets when none is given for it.
@@ -42,11 +42,11 @@ class Chooser:
         self.by_path = self.threshold is None and not self.has_context and not self.subtypes
         self.limits = {} if self.by_path else {label: self._limit(label) for label in self.labels}
         floors = [*self.limits.values(), 1.0 if self.floor is None else self.floor]
-        if self.has_context:
-            floors.append(context.FLOOR)
         # The least likely span that matters; 1 if none does. Subtypes are summed, so all theirs do.
-        needed = 0.0 if self.subtypes else min(floors)
-        self.lowest = max(needed, min(self.floor or _LOWEST, _LOWEST))
+        self.needed = 0.0 if self.subtypes else min(floors)
+        # Context may raise a less likely one to that.
+        lowest = min(self.needed, context.FLOOR) if self.has_context else self.needed
+        self.lowest = max(lowest, min(self.floor or _LOWEST, _LOWEST))
 
     def __call__(self, words: Words, best: list[Entity], spans: list[Entity]) -> Prediction:
         if self.has_context and spans:
@@ -63,7 +63,7 @@ class Chooser:
     def _in_context(self, words: Words, spans: list[Entity]) -> list[Entity]:
         """The document says whether a name is a mention. Its subtype may differ from place to
         place, so it is shared out as the sentence had it, wherever that had a view."""
-        pooled = context.in_context(spans, words.texts, is_taken(words.rows).nonzero()[0])
+        pooled = context.in_context(spans, words.texts, words.taken(), self.needed)
         if not self.subtypes:
             return pooled
         own, found = _families(spans, self.subtypes), []

@@ -18,8 +18,8 @@ from ..annotation import register_confidence
 from ..crf import tags
 from ..crf.lattice import Lattice
 from ..files import listed
-from ..ml.devices import running_on
-from ..ml.models import BATCH_TOKENS, WORDS_ONLY, Scores, listeners
+from ..ml.devices import is_gpu, running_on
+from ..ml.models import WORDS_ONLY, Scores, listeners
 from ..ml.shim import shim_of, stop_leaks
 from ..spans import Entity
 from . import windows
@@ -32,7 +32,7 @@ from .windows import MISSING, OUTSIDE, Window, Words
 if TYPE_CHECKING:
     from .learners import Learner
 
-_GROUP_TOKENS, _GROUP_SCORES = 4096, 2_000_000
+_GROUP_TOKENS, _GPU_GROUP_TOKENS, _GROUP_SCORES = 4096, 24_000, 2_000_000
 
 DEFAULT_CONFIG = {
     "model": {
@@ -101,7 +101,8 @@ class CRFComponent(SavedComponent):
     @property
     def known_types(self) -> set[str]:
         """Every type that it can give out."""
-        return {kind for label in self.labels for kind in self.hierarchy.lineage(label)}
+        hierarchy = self.hierarchy
+        return {kind for label in self.labels for kind in hierarchy.lineage(label)}
 
     @property
     def hierarchy(self) -> Subtypes:
@@ -132,13 +133,10 @@ class CRFComponent(SavedComponent):
             spans = [Span(doc, *entity[:3]) for entity in entities]
             for span, entity in zip(spans, entities):
                 set_confidence(span, entity.confidence)
-            if doc.has_annotation("ENT_IOB"):
-                doc.set_ents(spans, default="unmodified")
-                iob = doc.to_array(ENT_IOB)
-                iob[iob == MISSING] = OUTSIDE
-                doc.from_array([ENT_IOB], iob[:, None])  # type: ignore[arg-type]
-            else:
-                doc.set_ents(spans)
+            doc.set_ents(spans, default="unmodified")
+            iob = doc.to_array(ENT_IOB)
+            iob[iob == MISSING] = OUTSIDE
+            doc.from_array([ENT_IOB], iob[:, None])  # type: ignore[arg-type]
 
     def update(self, examples: Iterable[Example], **settings: Any) -> dict[str, float]:
         """Learn from a batch, with spaCy's `drop`, `sgd` and `losses`. Returns the losses."""
@@ -177,8 +175,8 @@ class CRFComponent(SavedComponent):
                 paths.update(zip(batch.windows, taggings.best()))
             if chooser.lowest < 1:
                 for window, found in zip(batch.windows, taggings.likely(chooser.lowest)):
-                    own = windows.in_core(window, found)
-                    spans[window.doc_index] += [s for s in own if s.start >= window.core_start]
+                    first, stop = window.core_start, window.core_end
+                    spans[window.doc_index] += [s for s in found if first <= s.start < stop]
         return list(map(chooser, texts, windows.join_all(len(texts), paths), spans))
 
     def _taggings(self, batch: Batch) -> Any:
@@ -186,15 +184,17 @@ class CRFComponent(SavedComponent):
         return self._lattice(batch, self.labels)
 
     def _batches(self, docs: list[Words], cuts: list[Window]) -> Iterator[Batch]:
-        listens = bool(cuts and listeners(self.model))
+        words_only = self.model.get_ref("tok2vec").attrs.get(WORDS_ONLY)
+        listens = bool(cuts and not words_only and listeners(self.model))
         if listens:
             # A listener has its input for whole docs only.
             whole, transitions = self._scores([words.doc for words in docs])
             parts = np.split(whole, np.cumsum([len(words.doc) for words in docs]))
             by_doc = [p if w.tokens is None else p[w.tokens] for p, w in zip(parts, docs)]
-        encoder = self.model.get_ref("tok2vec").attrs
-        part: Any = Words.spelling if encoder.get(WORDS_ONLY) else Words.as_doc
-        size = min(encoder.get(BATCH_TOKENS, _GROUP_TOKENS), _GROUP_SCORES // self.count_tags())
+        part: Any = Words.spelling if words_only else Words.as_doc
+        # A GPU gains by large groups, and a CPU by ones that stay in its cache.
+        size = _GPU_GROUP_TOKENS if words_only and is_gpu(self.model.ops) else _GROUP_TOKENS
+        size = min(size, _GROUP_SCORES // self.count_tags())
         for group in windows.similar_lengths(cuts, size):
             if listens:
                 emissions = np.concatenate([by_doc[w.doc_index][w.start : w.end] for w in group])
@@ -207,16 +207,18 @@ class CRFComponent(SavedComponent):
     def _lattice(self, batch: Batch, labels: Sequence[str], own: slice = slice(None)) -> Lattice:
         """The taggings that are possible, under the tags `own`."""
         scores = batch.emissions[:, own].astype(float)
-        scores[windows.is_taken(batch.rows), 1:] = -math.inf
-        # A model of format 1 reads white space, on which no mention may begin or end.
-        if (is_space := batch.rows[:, 0] > 0).any():
+        if np.count_nonzero(batch.rows[:, :2]):
+            scores[windows.is_taken(batch.rows), 1:] = -math.inf
+            # A model of format 1 reads white space, on which no mention may begin or end.
             for edge in (tags.BEGIN, tags.LAST, tags.UNIT):
-                scores[is_space, edge :: tags.TAGS_PER_TYPE] = -math.inf
+                scores[batch.rows[:, 0] > 0, edge :: tags.TAGS_PER_TYPE] = -math.inf
         if self.competing is not None:
             rivals = self.hierarchy.finest(self.competing)
             tags.by_type(scores)[:, [label not in rivals for label in labels]] = -math.inf
+        starts = np.array([window.start for window in batch.windows])
         lengths = np.array([window.end - window.start for window in batch.windows])
-        return Lattice(scores, tags.Moves(batch.transitions[own, own]), lengths, labels)
+        moves = tags.remembered_moves(batch.transitions[own, own])
+        return Lattice(scores, moves, lengths, labels, starts)
 
     def _scores(self, docs: list[Doc]) -> tuple[np.ndarray, np.ndarray]:
         with self.on_own_device():
@@ -228,7 +230,8 @@ class CRFComponent(SavedComponent):
         return nullcontext() if head.is_on_cpu else running_on(self.model.ops, head.device)
 
     def _check_known(self, setting: str, labels: Iterable[str]) -> None:
-        if unknown := sorted(set(labels) - self.known_types):
+        others = set(labels).difference(self.labels)
+        if others and (unknown := sorted(others - self.known_types)):
             raise ValueError(
                 f"{setting} names {unknown}, but the types are {sorted(self.known_types)}"
             )

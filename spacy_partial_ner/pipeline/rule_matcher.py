@@ -8,7 +8,7 @@ import regex
 from spacy.tokenizer import Tokenizer
 from spacy.tokens import Doc
 
-from ..folding import fold
+from ..folding import CASELESS_FROM, fold
 from ..spans import longest, overlapping
 from .abbreviations import Place, abbreviations
 from .name_index import Concept, NameIndex, Words, spelling, split_words
@@ -16,8 +16,6 @@ from .patterns import TokenPatterns, find_all
 
 # What stands for the type of a name that has none.
 UNTYPED = "?"
-# A shorter name matches only as it is written or with a capital first: `US` is not `us`.
-_CASELESS_FROM = 5
 _NO_CONCEPT = Concept("", ("",), ("",))
 Pattern = dict[str, Any]
 
@@ -170,7 +168,7 @@ def _by_type_and_name(concepts: Iterable[Concept]) -> dict[str, dict[str, Concep
 
 def _fits_case(name: str, written: str) -> bool:
     """Whether a name may be written so, given that the two differ only in their letter case."""
-    if len(fold(name, keep_case=True)) >= _CASELESS_FROM and not name.isupper():
+    if len(fold(name, keep_case=True)) >= CASELESS_FROM and not name.isupper():
         return True
     name, written = spelling(name), spelling(written)
     return written == name or (written[1:] == name[1:] and written[0].isupper())

@@ -11,6 +11,8 @@ from spacy.tokenizer import Tokenizer
 from spacy.util import registry
 
 _EMOJI = "\U0001f000-\U0001faff"
+# spaCy remembers how the first words that it meets are split, by default only 10,000 of them.
+_CACHED_WORDS = 100_000
 
 
 @registry.tokenizers("spacy_partial_ner.Tokenizer.v1")
@@ -44,7 +46,8 @@ def word_pattern() -> re.Pattern:
 
 def _tokenizer(nlp: Language) -> Tokenizer:
     beside_marks = re.compile(f"(?<=[{_marks()}])|(?=[{_marks()}])")
-    return Tokenizer(nlp.vocab, rules={}, infix_finditer=beside_marks.finditer)
+    settings: dict[str, Any] = {"rules": {}, "max_cache_size": _CACHED_WORDS}
+    return Tokenizer(nlp.vocab, infix_finditer=beside_marks.finditer, **settings)
 
 
 @cache

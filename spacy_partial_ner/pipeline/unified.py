@@ -10,6 +10,7 @@ from spacy.vocab import Vocab
 from thinc.api import Model
 
 from ..annotation import set_scored_spans, types_of
+from ..files import listed
 from ..ml.models import divide_types, listeners, resize_tagger
 from ..spans import Entity
 from . import chooser
@@ -73,6 +74,8 @@ class UnifiedNER(CRFComponent):
                 f"got {bag_size} and {selection!r}"
             )
         chooser.check_threshold(settings["threshold"])
+        if settings["active_labels"] is not None:
+            settings["active_labels"] = listed("active_labels", settings["active_labels"])
         settings["subtypes"] = Subtypes(settings["subtypes"]).children or None
         super().__init__(vocab, model, name, scorer, **settings)
         self.cfg["labels"] = []
@@ -201,9 +204,11 @@ class UnifiedNER(CRFComponent):
         return UnifiedLearner(self)
 
     def _predict(self, docs: Iterable[Doc], floor: float | None) -> list[Prediction]:
-        if self.active_labels or isinstance(self.threshold, Mapping):
-            # A config is read before the labels are, so only now can the setters check its types.
-            self.active_labels, self.threshold = self.active_labels, self.threshold
+        # A config is read before the labels are, so only now can its types be checked.
+        if self.active_labels:
+            self._check_known("active_labels", self.active_labels)
+        if isinstance(self.threshold, Mapping):
+            self._check_known("threshold", self.threshold)
         settings = self.threshold, self.active_labels, self.hierarchy, self.context
         return self._choose(docs, Chooser(self.labels, *settings, floor))
 

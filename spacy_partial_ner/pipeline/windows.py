@@ -1,5 +1,6 @@
 """What the network reads of a doc: its words, in sentences or overlapping windows."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,13 +8,14 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from spacy.attrs import ENT_IOB, IDX, IS_SPACE, ORTH, SENT_START
+from spacy.attrs import ENT_IOB, IDX, IS_SPACE, ORTH, SENT_START, SPACY
 from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
 from ..annotation import GIVEN_SENTENCES
 from ..sentences import sentence_starts
 from ..spans import Entity
+from .word_texts import texts_of
 
 MISSING, INSIDE, OUTSIDE, BEGIN = range(4)  # spaCy's ENT_IOB; a blocked token is a bare B
 CORE_TOKENS = 512
@@ -26,27 +28,38 @@ class Words:
     """A doc's tokens, less its white space unless the model `reads_spaces`. Places count these."""
 
     def __init__(self, doc: Doc, reads_spaces: bool = False):
-        self.doc, self.tokens = doc, None
+        self.doc = doc
+        # Each word's place among the tokens, if they differ.
+        self.tokens: list[int] | None = None
         # Whether each is white space, its ENT_IOB, and its ORTH.
         self.rows = doc.to_array([IS_SPACE, ENT_IOB, ORTH])
         if not reads_spaces and np.count_nonzero(self.rows[:, 0]):
-            (self.tokens,) = (self.rows[:, 0] == 0).nonzero()
-            self.rows = self.rows[self.tokens]
+            (kept,) = (self.rows[:, 0] == 0).nonzero()
+            self.tokens, self.rows = kept.tolist(), self.rows[kept]
         self.length = len(self.rows)
 
     @cached_property
     def texts(self) -> list[str]:
-        keys, strings = self.rows[:, 2].tolist(), self.doc.vocab.strings
-        distinct = {key: strings[key] for key in set(keys)}
-        return [distinct[key] for key in keys]
+        every = self._token_texts
+        return every if self.tokens is None else [every[place] for place in self.tokens]
+
+    @cached_property
+    def _token_texts(self) -> list[str]:
+        return texts_of(self.doc)
+
+    def taken(self) -> list[int]:
+        return is_taken(self.rows).nonzero()[0].tolist()
 
     def sentence_edges(self, guess: bool) -> list[int]:
         """Where sentences start and end. Without `guess`, only a file's own sentences count."""
-        if not guess and not self.doc.user_data.get(GIVEN_SENTENCES):
+        are_given = self.doc.user_data.get(GIVEN_SENTENCES)
+        if not guess and not are_given:
             return [0, self.length]
-        (starts,) = starts_sentence(self.doc).nonzero()
-        starts = starts if self.tokens is None else self.tokens.searchsorted(starts)
-        return [0, *starts.tolist(), self.length]
+        marks = starts_sentence(self.doc, None if are_given else self._token_texts)
+        starts = marks.nonzero()[0].tolist()
+        if self.tokens is not None:
+            starts = [bisect_left(self.tokens, start) for start in starts]
+        return [0, *starts, self.length]
 
     def as_doc(self, start: int, end: int) -> Doc:
         if end - start == len(self.doc):
@@ -63,7 +76,7 @@ class Words:
         """`entities`, counted in the doc's own tokens."""
         if (places := self.tokens) is None:
             return entities
-        return [Entity(int(places[e.start]), int(places[e.end - 1]) + 1, *e[2:]) for e in entities]
+        return [Entity(places[a], places[b - 1] + 1, label, p) for a, b, label, p in entities]
 
     @cached_property
     def _features(self) -> np.ndarray:
@@ -90,14 +103,27 @@ class Spelling:
         return self.keys
 
 
-def starts_sentence(doc: Doc) -> np.ndarray:
-    """Which tokens start a sentence: as the doc's file says, or else as its text does."""
+def starts_sentence(doc: Doc, texts: list[str] | None = None) -> np.ndarray:
+    """Which tokens start a sentence: as the doc's file says, or else as its text does.
+
+    `texts` are those of its tokens, if they are at hand.
+    """
     if doc.user_data.get(GIVEN_SENTENCES):
         return doc.to_array(SENT_START) == 1
-    offsets, text = doc.to_array(IDX), doc.text
+    offsets, spaces = doc.to_array([IDX, SPACY]).T
+    text = _joined(texts or texts_of(doc), spaces)
     is_start = np.zeros(len(text), bool)
     is_start[sentence_starts(text)] = True
     return is_start[offsets]
+
+
+def _joined(texts: list[str], spaces: np.ndarray) -> str:
+    """`doc.text` makes a Token of each word, and takes ten times as long."""
+    parts = [" "] * (2 * len(texts))
+    parts[::2] = texts
+    for place in (spaces == 0).nonzero()[0].tolist():
+        parts[2 * place + 1] = ""
+    return "".join(parts)
 
 
 def is_taken(rows: np.ndarray) -> np.ndarray:
@@ -139,10 +165,7 @@ def similar_lengths(windows: Sequence[Window], max_tokens: int) -> Iterator[list
 
 
 def in_core(window: Window, entities: Iterable[Entity]) -> list[Entity]:
-    """The entities that reach into the window's core, counted from the start of the doc."""
-    if window.start:
-        shift = window.start
-        entities = (Entity(e.start + shift, e.end + shift, *e[2:]) for e in entities)
+    """The entities that reach into the window's core."""
     return [e for e in entities if e.start < window.core_end and e.end > window.core_start]
 
 

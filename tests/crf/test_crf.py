@@ -146,10 +146,12 @@ def test_both_recurrences_agree_on_long_and_empty_sequences(scale):
     emissions = emissions.double().masked_fill(scores(6, 240)[0] > 1, -math.inf)
     emissions[:, 0] = 0
     arguments = emissions.numpy(), Moves(transitions.numpy()), lengths
-    for fast, exact in zip(
-        chain._scaled(*arguments, True, 0.0)[:3], chain._in_log_space(*arguments)
-    ):
-        np.testing.assert_allclose(fast, exact, atol=1e-9)
+    for hard in ([], [0]):
+        emissions[hard, 0] = 500
+        found = chain.posterior(*arguments)
+        assert found.is_hard.nonzero()[0].tolist() == hard
+        for fast, exact in zip(found[:3], chain._in_log_space(*arguments)):
+            np.testing.assert_allclose(fast, exact, atol=1e-9)
 
 
 def test_a_path_that_scaling_would_lose_is_kept():

@@ -123,11 +123,12 @@ def test_prediction_follows_every_change_of_the_weights():
     np.testing.assert_array_equal(emissions(nlp.from_bytes(saved)), seen[0])
 
 
-def test_a_word_that_gets_a_vector_is_read_anew():
+@pytest.mark.parametrize("word", ["gout", "zinc"])
+def test_a_word_that_gets_a_vector_or_another_one_is_read_anew(word):
     nlp = spacy.blank("en")
     nlp.vocab.set_vector("zinc", np.array([1, 2, 3], dtype="f"))
     before = emissions(tiny(encoder=CNN, nlp=nlp))
-    nlp.vocab.set_vector("gout", np.array([0, 1, 0], dtype="f"))
+    nlp.vocab.set_vector(word, np.array([3, 2, 1], dtype="f"))
     assert not np.allclose(before, emissions(nlp))
     np.testing.assert_array_equal(emissions(nlp), emissions(pickle.loads(pickle.dumps(nlp))))
 

@@ -24,6 +24,15 @@ def test_a_name_found_once_is_found_again_in_any_letter_case():
     assert 0.5 < found[4, 5, "Chemical"] < found[0, 1, "Chemical"] < 0.95
 
 
+def test_spellings_that_a_reader_takes_for_one_name_share_their_evidence():
+    found = chances("O’Brien , O'BRIEN , ﬁbrin , Fibrin", (0, 1, "PER", 0.95), (4, 5, "GP", 0.95))
+    assert found[2, 3, "PER"] > 0.5 and found[6, 7, "GP"] > 0.5
+
+
+def test_a_name_is_as_long_with_a_loose_accent_as_with_a_composed_one():
+    assert chances("Ren\xe9 , Rene\u0301", (0, 1, "PER", 0.95))[2, 3, "PER"] > 0.5
+
+
 def test_a_short_name_keeps_its_letter_case_and_a_lone_name_its_probability():
     assert chances("WAS was found", (0, 1, "Gene", 0.9)) == {(0, 1, "Gene"): 0.9}
 
