@@ -191,7 +191,10 @@ def _new_module(kind: str, shape: dict[str, Any]) -> Any:
 def _from_torch(kind: str, bytes_data: bytes) -> dict[str, Any]:
     """What formats 1 and 2 stored, as format 3 has it."""
     if not has_torch:
-        raise ImportError("An earlier release saved this model, and only torch reads its weights")
+        raise ImportError(
+            "An earlier release saved this model, and only torch reads its weights. "
+            "Load it where torch is installed, and save it again."
+        )
     saved = torch.load(BytesIO(bytes_data), map_location="cpu", weights_only=True)
     weights = {name: tensor.numpy() for name, tensor in saved["state"].items()}
     # They did not store the kind, but its shape fits no other.
