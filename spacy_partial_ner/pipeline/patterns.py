@@ -14,6 +14,21 @@ from spacy.vocab import Vocab
 _SECONDS = 2.0
 # The fewest and the most tokens that an operator takes. None is any number.
 _COUNTS = {"1": (1, 1), "!": (1, 1), "?": (0, 1), "+": (1, None), "*": (0, None)}
+_LITERAL_KEYS = ("LOWER", "ORTH", "TEXT", "NORM")
+
+
+def literal_name(rule: Mapping[str, Any]) -> str:
+    """The name that a pattern spells out word by word. It is empty if there is no such name."""
+    pattern = rule.get("pattern", "")
+    if isinstance(pattern, str):
+        return pattern
+    words = [
+        value
+        for token in pattern
+        for key, value in token.items()
+        if key.upper() in _LITERAL_KEYS and isinstance(value, str)
+    ]
+    return " ".join(words) if len(words) == len(pattern) else ""
 
 
 def find_all(expression: regex.Pattern, text: str) -> list[regex.Match]:

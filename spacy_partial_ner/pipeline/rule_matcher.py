@@ -12,7 +12,7 @@ from ..folding import CASELESS_FROM, fold
 from ..spans import longest, overlapping
 from .abbreviations import Place, abbreviations
 from .name_index import Concept, NameIndex, Words, spelling, split_words
-from .patterns import TokenPatterns, find_all
+from .patterns import TokenPatterns, find_all, literal_name
 
 # What stands for the type of a name that has none.
 UNTYPED = "?"
@@ -29,6 +29,7 @@ class Match(NamedTuple):
     concept: Concept = _NO_CONCEPT
     pattern_id: str = ""
     is_pattern: bool = False
+    is_literal: bool = True
 
 
 class RuleMatcher:
@@ -113,7 +114,8 @@ class RuleMatcher:
         label = _one_type(each["label"] for each in patterns)
         ids = (str(each["id"]) for each in patterns if each.get("id") and each["label"] == label)
         concept = name.concept if name and name.label == label else _NO_CONCEPT
-        return Match(*place, label, concept, next(ids, ""), is_pattern=True)
+        is_literal = all(map(literal_name, patterns))
+        return Match(*place, label, concept, next(ids, ""), is_pattern=True, is_literal=is_literal)
 
     def _phrases(self, doc: Doc, text: str, words: Words) -> Iterator[tuple[Place, int]]:
         for place, rows in self._found(self.phrase_index, doc, words) if self.phrases else ():

@@ -19,7 +19,7 @@ from ..spans import Mention, overlapping
 from .chooser import Threshold, check_threshold
 from .linker_spans import Link, link_of, register_links, store_link
 from .name_index import Concept
-from .rule_matcher import UNTYPED, RuleMatcher
+from .rule_matcher import UNTYPED, Match, RuleMatcher
 from .subtypes import SUBTYPES, Subtypes
 from .tokenizer import has_segmenter, keep_linear
 
@@ -119,7 +119,7 @@ class RuleNER:
                 rivals = [entity for *_, entity in overlapping(entities, (span.start, span.end))]
                 if rivals and _agrees(span, rivals[0], subtypes):
                     _lend_ids(span)
-                elif all(_overrules(span, match.is_pattern, rival) for rival in rivals):
+                elif all(_overrules(span, match, rival, subtypes) for rival in rivals):
                     added.append(span)
                     beaten += rivals
                 else:
@@ -139,7 +139,7 @@ class RuleNER:
         id in the list, or else its pattern's."""
         return [
             Mention(start, end, label, None, concept.ids[0] or pattern_id, concept.names[0])
-            for start, end, label, concept, pattern_id, _ in self._matcher(doc, self.abbreviations)
+            for start, end, label, concept, pattern_id, *_ in self._matcher(doc, self.abbreviations)
         ]
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
@@ -213,9 +213,13 @@ def _keep_preferred_name(match: Span, concept: Concept) -> None:
         store_link(match.doc, match.start_char, match.end_char, link)
 
 
-def _overrules(match: Span, is_pattern: bool, rival: Span) -> bool:
+def _overrules(span: Span, match: Match, rival: Span, subtypes: Subtypes) -> bool:
     """A pattern overrules our model where they differ. A name does so only where it is longer."""
-    return is_predicted(rival) and (is_pattern or len(match) > len(rival))
+    is_inside = rival.start <= span.start and span.end <= rival.end
+    if match.is_literal and is_inside and span.label_ in subtypes.lineage(rival.label_):
+        # That `cheese` is a food says nothing against `goat cheese`.
+        return False
+    return is_predicted(rival) and (match.is_pattern or len(span) > len(rival))
 
 
 @Language.factory(

@@ -13,6 +13,7 @@ from ..data.formats.records import Record
 from ..data.options import ReadOptions
 from ..data.texts import sentence_bounds
 from ..files import InputError
+from ..pipeline.patterns import literal_name
 from ..pipeline.pipelines import Pipeline, check_types, load_pipeline
 from ..pipeline.rules import UNTYPED, RuleNER
 from ..reports.listings import write_table
@@ -27,7 +28,6 @@ COLUMNS = ("name", "type", "count", "sentence")
 _MOST_CHARACTERS = 5_000_000
 # A sentence is cut this many characters from the name, so that it fits in a cell.
 _SHOWN_BESIDE = 120
-_LITERAL_KEYS = ("LOWER", "ORTH", "TEXT", "NORM")
 
 
 def suggest_names(
@@ -110,21 +110,9 @@ def _listed(rules: RuleNER) -> dict[str, list[str]]:
     for concept in rules.concepts:
         names[concept.label] += concept.names
     for each in rules.patterns:
-        if name := _spelt_out(each.get("pattern", "")):
+        if name := literal_name(each):
             names[each["label"]].append(name)
     return names
-
-
-def _spelt_out(pattern: str | list[dict[str, Any]]) -> str:
-    if isinstance(pattern, str):
-        return pattern
-    words = [
-        value
-        for token in pattern
-        for key, value in token.items()
-        if key.upper() in _LITERAL_KEYS and isinstance(value, str)
-    ]
-    return " ".join(words) if len(words) == len(pattern) else ""
 
 
 def _mixed(ranked: list[NewName]) -> list[NewName]:

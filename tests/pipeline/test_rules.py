@@ -66,6 +66,24 @@ def test_a_pattern_overrules_the_model_and_a_name_only_if_longer(with_model):
     ]
 
 
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        ({"label": "Food", "pattern": "cheese"}, "goat cheese"),
+        ({"label": "Food", "pattern": [{"lower": "cheese"}]}, "goat cheese"),
+        ({"label": "Food", "pattern": "cheese pie"}, "cheese pie"),
+        ({"label": "Other", "pattern": "cheese"}, "cheese"),
+        ({"label": "Food", "regex": "che+se"}, "cheese"),
+    ],
+)
+def test_a_literal_pattern_leaves_a_longer_entity_of_its_type(rule, expected, with_model):
+    nlp = ruled({"Food": ["goat"]}, [rule])
+    doc = nlp.make_doc("goat cheese pie")
+    doc.set_ents([Span(doc, 0, 2, "Food")])
+    doc.ents[0]._.confidence = 0.9
+    assert [entity.text for entity in nlp(doc).ents] == [expected]
+
+
 def test_upstream_entities_and_blocked_tokens_win(with_model):
     doc = with_model.make_doc(TEXT)
     doc.set_ents([Span(doc, 4, 5, "Mine", kb_id="Q1")], blocked=[doc[6:]], default="unmodified")
