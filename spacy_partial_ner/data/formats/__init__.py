@@ -108,7 +108,6 @@ _OURS = {
         _PARTS.keys() - {"layers"},
         aliases=["doccano", "ndjson"],
     ),
-    "markup": Format(markup.read, markup.recognises),
     "spacy-iob": Format(iob.read, iob.recognises),
     "columns": Format(
         columns.read,
@@ -119,6 +118,7 @@ _OURS = {
         True,
         ["conll", "conllu", "tsv", "iob", "iob1", "iob2", "bio", "iobes", "bilou"],
     ),
+    "markup": Format(markup.read, markup.recognises),
     "csv": Format(
         tables.read,
         tables.recognises,

@@ -24,9 +24,11 @@ _CONCEPT_KEYS = ("identifier", "concept_id", "conceptid", "mesh", "omim", "ncbi 
 
 
 def recognises(opening: Opening) -> bool:
-    return opening.suffix == ".xml" or opening.first.startswith(
-        ("<?xml", "<!DOCTYPE", "<collection")
-    )
+    if opening.suffix in (".html", ".htm"):
+        return False
+    starts = ("<?xml", "<!DOCTYPE", "<collection")
+    is_xml = opening.suffix == ".xml" or opening.first.startswith(starts)
+    return is_xml and not any("<ENAMEX " in line for line in opening.lines)
 
 
 def read(path: Path, state: ReadState) -> Iterator[Record]:

@@ -1,6 +1,8 @@
 """What a dialect of JSON or of tables is, and the reading that all of them share."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any, ClassVar
 
 from ...files import InputError
@@ -42,6 +44,10 @@ class Dialect:
     def choose_keys(self, sample: Sequence[Item]) -> list[str]:
         return []
 
+    def stored_names(self, item: Item) -> list[str]:
+        """The mentions' strings, if the item has them. They show which field is its text."""
+        return []
+
     def annotate(self, record: Record, item: Item, tokens: Tokens) -> None:
         """Give the record its item's annotation. `tokens` has the place of each listed word."""
         raise NotImplementedError
@@ -50,13 +56,8 @@ class Dialect:
         """Make the choices that hold for the whole file."""
         self.words_key = words_key(sample, self.state)
         self.keys = self.choose_keys(sample)
-        if self.state.text_field or self.text_key or self.words_key:
-            self.text_key = self.state.text_field or self.text_key or "text"
-        elif len(keys := text_keys(sample, self.keys)) == 1:
-            self.text_key = keys[0]
-        else:
-            cause = f'there is no "text", and it is unclear which of {sample[0].listing()} holds it'
-            raise InputError(sample[0].where, f"{cause}; name it with `text_field`")
+        usual = "text" if self.words_key else None
+        self.text_key = self.state.text_field or self.text_key or usual or self._text_key(sample)
         field = self.state.annotator_field
         if field and not self.state.text_only and all(i.get(field) is None for i in sample):
             self.state.notes[f'files that have no "{field}" (`annotator_field`)'] += 1
@@ -121,6 +122,22 @@ class Dialect:
             cause = f"{' and '.join(keys)} each hold annotation; choose with `tag_column`"
             raise InputError(sample[0].where, cause)
         return keys
+
+    def _text_key(self, sample: Sequence[Item]) -> str:
+        keys = text_keys(sample, self.keys)
+        if len(keys) == 1:
+            return keys[0]
+        found, sizes = Counter[str](), Counter[str]()
+        for item, key in product(sample, keys):
+            text = str(item.get(key) or "")
+            found[key] += sum(name in text for name in self.stored_names(item) if name)
+            sizes[key] += len(text)
+        if found.total():
+            return max(keys, key=lambda key: (found[key], sizes[key]))
+        cause = (
+            f'there is no "text", and it is unclear which key holds it, of {sample[0].listing()}'
+        )
+        raise InputError(sample[0].where, f"{cause}; name it with `text_field`")
 
     def _text(self, item: Item) -> Any:
         return item.get(self.text_key) if self.text_key else None

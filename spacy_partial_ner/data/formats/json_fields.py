@@ -6,7 +6,7 @@ from typing import Any
 
 from ...files import InputError
 from ...spans import Mention
-from .items import Item, is_prose, keys_in, strings_in
+from .items import Item, is_prose, keys_in
 from .json_spans import listed
 from .offsets import whole_number
 from .records import ReadState, Record
@@ -34,22 +34,13 @@ def words_key(sample: Sequence[Item], state: ReadState) -> str | None:
 
 
 def text_keys(sample: Sequence[Item], mention_keys: Sequence[str]) -> list[str]:
-    """The keys that may hold the text. Of several, stored mentions show which one does."""
+    """The keys that may hold the text."""
     keys = [key for key in keys_in(sample) if key not in mention_keys]
     keys = [key for key in keys if any(isinstance(item.get(key), str) for item in sample)]
     if usual := [key for key in ("text", "data") if key in keys]:
         return usual[:1]
     keys = [key for key in keys if not _NOT_TEXT.fullmatch(key)]
-    keys = [key for key in keys if holds_prose(sample, key)] or keys
-
-    def evidence(key: str) -> tuple[int, int]:
-        texts = [str(item.get(key) or "") for item in sample]
-        marks = (strings_in([item.get(each) for each in mention_keys]) for item in sample)
-        found = sum(string in text for text, own in zip(texts, marks) for string in own if string)
-        return found, sum(map(len, texts))
-
-    best = max(keys, key=evidence) if len(keys) > 1 else None
-    return [best] if best and evidence(best)[0] else keys
+    return [key for key in keys if holds_prose(sample, key)] or keys
 
 
 def holds_prose(sample: Sequence[Item], key: str) -> bool:

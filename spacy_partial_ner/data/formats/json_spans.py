@@ -20,6 +20,8 @@ TYPE_KEYS = (
     "entity_group",
     "tag",
     "category",
+    "class",
+    "extraction_class",
     "entity",
 )
 # The keys under which tools keep a record's mentions.
@@ -58,6 +60,7 @@ def has_offsets(value: Any) -> bool:
         START.fullmatch(key := str(name).lower())
         or (key in ("span", "offsets", "offset") and not isinstance(each, str))
         for name, each in value.items()
+        if each is not None
     )
 
 
@@ -72,9 +75,11 @@ def is_number(value: Any) -> bool:
     return bool(re.fullmatch(r"-?\d{1,18}(\.\d+)?", str(value).strip()))
 
 
-def claims_of(span: Any, where: str, names: Sequence[str] | None = None) -> list[Claim]:
+def claims_of(
+    span: Any, where: str, names: Sequence[str] | None = None, type_is_last: bool = False
+) -> list[Claim]:
     """A claim for each of a span's types, with its offsets as they stand."""
-    span = _as_object(span, where)
+    span = _as_object(span, where, type_is_last)
     fragments = [(whole_number(a, where), whole_number(b, where)) for a, b in _fragments(span)]
     labels = next((span[key] for key in TYPE_KEYS if span.get(key) is not None), None)
     labels = labels if isinstance(labels, list) else [labels]
@@ -107,11 +112,11 @@ def _string(span: dict[str, Any], *keys: str) -> str | None:
     return next((span[key] for key in keys if isinstance(span.get(key), str)), None)
 
 
-def _as_object(span: Any, where: str) -> dict[str, Any]:
+def _as_object(span: Any, where: str, type_is_last: bool) -> dict[str, Any]:
     if isinstance(span, list) and len(span) in (3, 4):
         is_type_first = isinstance(span[0], str) and type(span[2]) is int
         keys = ("label", "start", "end") if is_type_first else ("start", "end", "label")
-        return dict(zip(keys, span))
+        return dict(zip(keys, span)) | ({"label": span[-1]} if type_is_last else {})
     if not isinstance(span, dict):
         shown = json.dumps(span, default=str)[:60]
         raise InputError(where, f"a mention needs a start, an end and a type: {shown}")

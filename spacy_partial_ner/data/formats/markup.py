@@ -14,6 +14,7 @@ from .records import ReadState, Record
 _TYPE = r"[^\W\d][\w.-]{0,50}"
 _ELEMENT = re.compile(rf"<(?P<closes>/?)(?P<name>{_TYPE})(?P<attributes>(\s[^<>]*)?/?)>")
 _BRACKET = re.compile(rf"\[(?P<closes>/?)(?P<name>{_TYPE}( {_TYPE})?)\]")
+_DECLARATION = re.compile(r"<\?xml[^<>]*>|<!(DOCTYPE|doctype)[^<>]*>")
 _ATTRIBUTE = re.compile(r"""(?<![\w-])([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"']+))""")
 _TYPE_ATTRIBUTES = ("type", "label", "data-entity", "data-label", "data-type", "category", "class")
 _TYPED_ELEMENTS = re.compile("span|mark|(ena|ti|nu)mex|ent(ity)?|ne|e|name|rs|phi|annotation", re.I)
@@ -51,7 +52,9 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
     markup = Markup(spelling)
     for number, line in chain(sample, numbered):
         where = f"{path}:{number}"
-        text, mentions = markup.parse(line.removesuffix("\n"), where)
+        if re.search("<(style|script)[ >]", line):
+            raise InputError(where, "this is a whole web page; keep only its lines of text")
+        text, mentions = markup.parse(_DECLARATION.sub("", line.removesuffix("\n")), where)
         if text.strip():
             mentions = [] if state.text_only else mentions
             yield Record(text, where, state.default_id(number), mentions)

@@ -6,11 +6,12 @@ from typing import Any
 
 from ...files import InputError
 from .items import Item, keys_in, strings_in
+from .json_fields import is_words
 from .json_spans import END, MENTION_KEY, START, has_offsets, is_number, is_span, spans_in
 from .records import ReadState
 
 UNANNOTATED = "unannotated"
-_ABOUT_MENTIONS = re.compile("entit|span|mention|annotation|(^|_)ner($|_)")
+_ABOUT_MENTIONS = re.compile("entit|extraction|span|mention|annotation|(^|_)ner($|_)")
 # These repeat or divide the text, and mark nothing in it.
 _ABOUT_THE_TEXT = re.compile("token|word|lemma|sent|segment|title|head|subject|summary|ids?$")
 _ABOUT_TAGS = re.compile("^(?!pos|chunk).*(label|tag|class|target|gold)")
@@ -46,7 +47,10 @@ def check_no_names(sample: Sequence[Item], text_key: str, skipped: Collection[st
     others = [key for key in keys_in(sample) if key not in skipped]
     if keys := [key for key in others if _quotes_the_text(sample, key, text_key)]:
         what = f"the values of {' and '.join(keys)} are words of the text, as mentions are"
+        values = [value for item in sample for key in keys if (value := item.get(key))]
         option = f'`tag_column="{",".join(keys)}"` reads each as the names of one type'
+        if not all(isinstance(value, str) or is_words(value) for value in values):
+            option = 'A list of {"text": ..., "label": ...} would be read'
         raise _refusal(sample[0], what, option)
     edges = [key for key in others if START.fullmatch(key) or END.fullmatch(key)]
     placed = [item for item in sample if all(item.get(key) not in (None, "") for key in edges)]
@@ -93,7 +97,7 @@ def _path_to_spans(path: str, value: Any) -> str | None:
 
 def _holds_tags(key: str, value: Any, words: int) -> bool:
     cells = {cell for string in strings_in(value) for cell in re.split(r"[\s,]+", string)}
-    if "O" in cells and any(map(_TAG.fullmatch, cells)):
+    if ("O" in cells or _ABOUT_TAGS.search(key)) and any(map(_TAG.fullmatch, cells)):
         return True
     return isinstance(value, list) and len(value) == words > 1 and bool(_ABOUT_TAGS.search(key))
 
@@ -113,7 +117,7 @@ def _holds_offsets(value: Any) -> bool:
     for entry in value if isinstance(value, list) else ():
         kinds = [type(part) for part in _parts(entry)]
         is_placed = has_offsets(entry) or isinstance(entry, dict) and {"from", "to"} <= set(entry)
-        if is_placed and kinds.count(int) >= 2 and str in kinds:
+        if is_span(entry) or is_placed and kinds.count(int) >= 2 and str in kinds:
             return True
     return any(map(_holds_offsets, _parts(value)))
 

@@ -9,7 +9,7 @@ from ...files import InputError
 from .cells import looks_like_tag
 from .dialect import Dialect
 from .items import Item
-from .json_spans import as_rows, claims_of
+from .json_spans import TYPE_KEYS, as_rows, claims_of
 from .offsets import Claim, place
 from .records import ReadState, Record
 from .schemes import decode, parse_tag
@@ -22,6 +22,8 @@ class SpanDialect(Dialect):
 
     unit = Unit()
     spans_are_tags = False
+    # Of a span such as ["Zinc", 0, 4, "Drug"], which has two strings.
+    type_is_last = False
 
     def choose_keys(self, sample: Sequence[Item]) -> list[str]:
         return ["spans"]
@@ -40,9 +42,28 @@ class SpanDialect(Dialect):
                     marked.append(Marked(record.text, tokens, self.spans(item), claims))
         self.state = state
         has_text = any(isinstance(item.get(self.text_key or "text"), str) for item in sample)
+        if _types_quote_the_text(marked):
+            self._find_types_elsewhere(marked)
         self.unit = unit_of(marked, self.words_key, has_text)
         labels = {claim.label for each in marked for claim in each.claims}
         self.spans_are_tags = _are_tags(labels) and not any("annotated" in i for i in sample)
+
+    def _find_types_elsewhere(self, marked: list[Marked]) -> None:
+        first, where = marked[0].spans[0], marked[0].claims[0].where
+        if isinstance(first, list):
+            self.type_is_last = sum(isinstance(part, str) for part in first) == 2
+            marked[:] = [each._replace(claims=self._claims_in(each)) for each in marked]
+        elif not first.keys() & set(TYPE_KEYS) - {"entity"} and "entity" in first:
+            raise InputError(where, f"the mentions have no type among {', '.join(first)}")
+
+    def _claims_in(self, marked: Marked) -> list[Claim]:
+        where = marked.claims[0].where
+        return [c for span in marked.spans for c in claims_of(span, where, None, self.type_is_last)]
+
+    def stored_names(self, item: Item) -> list[str]:
+        with suppress(InputError):
+            return [claim.stored for claim in self.claims(item, item.where) if claim.stored]
+        return []
 
     def choices(self) -> list[str]:
         return super().choices() + self.unit.described()
@@ -65,7 +86,7 @@ class SpanDialect(Dialect):
             claim
             for key in self.keys
             for span in self.spans(item, [key])
-            for claim in claims_of(span, where, self.names_for(key))
+            for claim in claims_of(span, where, self.names_for(key), self.type_is_last)
         ]
 
     def annotate(self, record: Record, item: Item, tokens: Tokens) -> None:
@@ -80,6 +101,16 @@ class SpanDialect(Dialect):
         # doccano gives an empty "label" to a text that nobody has opened.
         lists = [key for key in self.keys if isinstance(as_rows(item.get(key)), list)]
         record.is_annotated |= bool(claims) or any(not key.startswith("label") for key in lists)
+
+
+def _types_quote_the_text(sample: list[Marked]) -> bool:
+    quoting = [
+        claim.label in (marked.text[start:end], marked.text[start : end + 1])
+        for marked in sample
+        for claim in marked.claims
+        for start, end in claim.fragments
+    ]
+    return 2 * sum(quoting) > len(quoting)
 
 
 def _are_tags(labels: set[str]) -> bool:

@@ -13,7 +13,7 @@ from ..records import Pass, ReadState
 from ..span_dialect import SpanDialect
 
 _ANSWER_KEY = re.compile(r"(.+)(\.responses|[.-]suggestion)([.-]\w+)?")
-_TELLING_ENDS = (".responses", ".suggestion.agent", "-suggestion-metadata")
+_TELLING_ENDS = (".responses", ".suggestion", "-suggestion-metadata")
 _OWN_KEYS = (
     *("fields", "responses", "suggestions", "vectors"),
     *("annotation", "annotation_agent", "prediction", "prediction_agent"),
@@ -34,8 +34,7 @@ class Argilla(SpanDialect):
     @classmethod
     def fits(cls, sample: Sequence[Item], state: ReadState) -> bool:
         return any(
-            "annotation_agent" in item
-            or "prediction_agent" in item
+            _is_version_1(item)
             or (isinstance(item.get("fields"), dict) and "responses" in item)
             or any(key.endswith(_TELLING_ENDS) for key in item.spelling)
             for item in sample
@@ -74,9 +73,14 @@ class Argilla(SpanDialect):
         return next(iter(self.only(sorted(found), [answered[0][0]])), None)
 
 
+def _is_version_1(item: Item) -> bool:
+    has_both = "annotation" in item and "prediction" in item
+    return has_both or "annotation_agent" in item or "prediction_agent" in item
+
+
 def _responses(item: Item) -> Iterator[_Response]:
     """A record's responses, from any of the layouts that Argilla 1 and 2 export."""
-    if "annotation_agent" in item or "prediction_agent" in item:
+    if _is_version_1(item):
         yield _Response("annotation", item.get("annotation"), item.get("annotation_agent"), None)
     nested = item.get("responses")
     for each in _objects(nested) if isinstance(nested, list) else ():

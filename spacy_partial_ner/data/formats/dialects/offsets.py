@@ -45,4 +45,6 @@ def _keys_of_spans(sample: Sequence[Item], state: ReadState) -> list[str]:
         return bool(firsts) if is_meant else key != "tokens" and any(map(is_span, firsts))
 
     chosen = chosen_key(state)
-    return list(filter(holds_spans, [chosen] if chosen else keys_in(sample)))
+    # spaCy's training pairs have their list inside an object, which a table keeps in one cell.
+    keys = [path for key in keys_in(sample) for path in (key, f"{key}.entities")]
+    return list(filter(holds_spans, [chosen] if chosen else keys))

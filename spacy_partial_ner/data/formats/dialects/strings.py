@@ -17,10 +17,12 @@ from ..tokens import Tokens
 
 NAME_KEYS = (
     *("text", "mention", "entity_text", "entity_name", "name", "surface", "span", "phrase"),
-    *("term", "word", "string", "value", "entity"),
+    *("term", "word", "string", "value", "extraction_text", "entity"),
 )
 _ANSWER_KEY = re.compile(r"(.*_)?(output|response|completion|answer|result|prediction|extract).*")
+_TYPES_KEY = re.compile("(entity_|mention_)?(types|labels)")
 _FENCE = re.compile(r"^```(json)?|```$")
+_LIST_KEYS = ("mentions", "entity_mentions", "entities", "names", "values")
 Names = list[tuple[str, str]]
 
 
@@ -44,6 +46,10 @@ class Strings(Dialect):
         first, second = _found(sample, keys, self.state)
         self.is_swapped = second > first
         return keys
+
+    def stored_names(self, item: Item) -> list[str]:
+        pairs = [pair for key in self.keys for pair in _names_under(item, key, self.state) or ()]
+        return [pair[self.is_swapped] for pair in pairs]
 
     def annotate(self, record: Record, item: Item, tokens: Tokens) -> None:
         names = Names()
@@ -113,31 +119,42 @@ def _names_under(item: Item, key: str, state: ReadState) -> Names | None:
     if chosen_key(state) and (isinstance(value, str) or is_words(value)):
         strings = re.split("[;|\n]", value) if isinstance(value, str) else value
         return [(each, str(item.spelling.get(key, key))) for each in strings if each.strip()]
+    if value and is_words(value):
+        # The types may be in a list of their own, beside the names.
+        lists = [own for name, own in item.pairs() if _TYPES_KEY.fullmatch(name) and name != key]
+        labels = next((own for own in lists if is_words(own) and len(own) == len(value)), None)
+        return labels and list(zip(value, labels))
     return _names_in(value) if value else []
 
 
 def _names_in(value: Any) -> Names | None:
     """The (string, type) pairs in a value, or None if it holds anything else."""
     if isinstance(value, list):
-        pairs = list(map(_pair, value))
-        return None if None in pairs else [pair for pair in pairs if pair]
+        found = list(map(_pairs, value))
+        return None if None in found else [pair for pairs in found for pair in pairs or ()]
     if not isinstance(value, dict):
         return None
     if inner := [key for key in value if str(key).lower() in ("entities", "mentions")]:
         return _names_in(value[inner[0]] or [])
     if (rows := as_rows(value)) is not value and (pairs := _names_in(rows)):
         return pairs
-    lists = {key: [own] if isinstance(own, str) else own or [] for key, own in value.items()}
-    if all(map(is_words, lists.values())):
-        return [(name, str(label)) for label, names in lists.items() for name in names if name]
-    return None
+    lists = {key: own if isinstance(own, list) else [own] for key, own in value.items() if own}
+    pairs = [(_name(entry), str(label)) for label, entries in lists.items() for entry in entries]
+    return pairs if all(isinstance(name, str) for name, _ in pairs) else None
 
 
-def _pair(entry: Any) -> tuple[str, str] | None:
+def _name(entry: Any) -> Any:
+    """GLiNER2 gives an object in place of a string, if it is asked for confidences."""
+    return entry.get("text") if isinstance(entry, dict) and "confidence" in entry else entry
+
+
+def _pairs(entry: Any) -> Names | None:
+    """The pairs in one entry of a list, which may have several names or several types."""
     if is_words(entry) and len(entry) == 2:
-        return entry[0], entry[1]
-    fields = entry.items() if isinstance(entry, dict) else ()
-    strings = {str(key).lower(): value for key, value in fields if isinstance(value, str)}
-    name = next((key for key in NAME_KEYS if key in strings), None)
-    label = next((key for key in TYPE_KEYS if key in strings and key != name), None)
-    return (strings[name], strings[label]) if name and label else None
+        return [(entry[0], entry[1])]
+    given = entry.items() if isinstance(entry, dict) else ()
+    fields = {str(key).lower(): [own] if isinstance(own, str) else own for key, own in given}
+    lists = {key: own for key, own in fields.items() if is_words(own)}
+    name = next((key for key in (*NAME_KEYS, *_LIST_KEYS) if key in lists), None)
+    label = next((key for key in (*TYPE_KEYS, "types") if lists.get(key) and key != name), None)
+    return [(string, lists[label][0]) for string in lists[name]] if name and label else None
