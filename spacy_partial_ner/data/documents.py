@@ -23,7 +23,7 @@ from ..annotation import (
     set_sentences,
 )
 from ..files import InputError
-from ..pipeline.linker_spans import LINK, Link, link_of, register_links, store_link
+from ..pipeline.linker_spans import LINK, link_of, store_name
 from ..pipeline.token_splits import carry_annotation
 from ..spans import Mention
 from .formats.records import Layers, ReadState, Record, check_nesting, renamed_apart
@@ -66,10 +66,7 @@ def declared_doc(vocab: Vocab, record: Record, corpus: str) -> Doc:
         if mention.confidence is not None:
             register_confidence()
             span._.confidence = float(mention.confidence)
-        if mention.concept_name:
-            register_links()
-            link = Link(mention.concept, mention.concept_name)
-            store_link(doc, span.start_char, span.end_char, link)
+        store_name(span, mention.concept_name)
     if record.types is not None:
         declare(doc, record.types, corpus, share=record.shares)
     return doc

@@ -46,6 +46,13 @@ def store_link(doc: Doc, start: int, end: int, link: Link) -> None:
     doc.user_data[_key(start, end)] = link
 
 
+def store_name(span: Span, name: str) -> None:
+    """Keep the preferred name, if there is one, of the concept in a span's `kb_id_`."""
+    if name:
+        register_links()
+        store_link(span.doc, span.start_char, span.end_char, Link(span.kb_id_, name))
+
+
 def _key(start: int, end: int) -> Any:
     """spaCy's key for an extension's value, whose offsets `Doc.from_docs` moves."""
     return "._.", LINK, start, end

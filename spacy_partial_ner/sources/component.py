@@ -16,6 +16,7 @@ from spacy.util import minibatch
 from ..annotation import declare, register_confidence
 from ..files import InputError
 from ..pipeline.chooser import Threshold
+from ..pipeline.linker_spans import store_name
 from ..pipeline.token_splits import split_tokens
 from ..spans import Mention
 
@@ -97,9 +98,10 @@ class SourceNER:
         if not all(doc.char_span(*mention[:2]) for mention in mentions):
             doc = split_tokens(doc, {edge for mention in mentions for edge in mention[:2]})
         entities = []
-        for start, end, label, confidence, concept, _ in mentions:
+        for start, end, label, confidence, concept, name in mentions:
             if span := doc.char_span(start, end, label, concept, alignment_mode="contract"):
                 span._.confidence = confidence
+                store_name(span, name)
                 entities.append(span)
         unknown = [doc.char_span(*gap[:2], alignment_mode="expand") for gap in opinion.unknown]
         doc.set_ents([], missing=list(filter(None, unknown)))

@@ -91,7 +91,12 @@ class Tagger:
 
     def _tagged(self, record: Record, doc: Doc) -> Record:
         """The record with the pipeline's entities in place of any annotation that it had."""
-        found = mentions_of(doc.ents)
+        entities = doc.ents
+        # A ruler keeps its pattern's id apart from a concept's, and a file has one place for both.
+        found = [
+            mention._replace(concept=entity.id_) if entity.id and not entity.kb_id else mention
+            for entity, mention in zip(entities, mentions_of(entities))
+        ]
         record = replace(
             record, mentions=found, unknown=[], rejected=[], shares={}, types=self.types
         )

@@ -13,6 +13,8 @@ import spacy
 from helpers import ROOT, read_jsonl, write_jsonl
 
 from spacy_partial_ner import api
+from spacy_partial_ner.data.formats import read_records
+from spacy_partial_ner.data.formats.records import ReadState
 from spacy_partial_ner.data.names import Concept, read_concepts
 from spacy_partial_ner.sources.protocol import Settings
 from spacy_partial_ner.sources.rule_source import RuleSource
@@ -248,10 +250,21 @@ def test_ids_are_kept_by_tag_merge_and_renaming(tmp_path):
     rules = write_jsonl(tmp_path / "p.jsonl", [{"label": "Dose", "regex": "5 mg", "id": "five"}])
     text = "5 mg for podagra"
     api.tag(names, [text], tmp_path / "out.jsonl")
-    assert read_jsonl(tmp_path / "out.jsonl")[0]["spans"][0]["kb_id"] == "MESH:D1"
+    (span,) = read_jsonl(tmp_path / "out.jsonl")[0]["spans"]
+    assert (span["kb_id"], span["kb_name"]) == ("MESH:D1", "Gout")
     api.merge([names, f"patterns:{rules}"], tmp_path / "merged")
     entities = spacy.load(tmp_path / "merged/model-best")(text).ents
     assert [(e.kb_id_, e.id_) for e in entities] == [("", "five"), ("MESH:D1", "")]
+    for suffix, name in (
+        (".jsonl", "Gout"),
+        (".csv", "Gout"),
+        (".spacy", "Gout"),
+        (".pubtator", ""),
+    ):
+        summary = api.tag(tmp_path / "merged/model-best", [text], output := tmp_path / f"a{suffix}")
+        (record,) = read_records(output, None, ReadState())
+        assert [mention[-2:] for mention in record.mentions] == [("five", ""), ("MESH:D1", name)]
+        assert any("concept names" in note for note in summary.notes) == (not name)
     renamed = RuleSource("en")
     source = RuleSource("en").read([("Disease", CASES / "ctd.tsv")], [], Settings())
     source.add_to(renamed.rules, str.upper)
