@@ -12,7 +12,7 @@ from ..files import InputError
 from ..pipeline.name_index import Concept
 from .formats.delimiters import Row, Table, best_table, csv_rows
 from .formats.opening import suffix_of
-from .formats.workbook import _sheets
+from .formats.workbook import sheets_of
 from .name_columns import find_header, is_comment, is_id, is_name_header, names_columns
 from .name_tables import SAMPLE_ROWS, as_type, table_concepts
 from .options import ReadOptions
@@ -125,7 +125,7 @@ def _stripped(rows: Iterable[Row]) -> Iterator[Row]:
 
 def from_workbook(path: Path, label: str | None, read: ReadOptions) -> Iterator[Concept]:
     """Every visible sheet that has a header, or else the only one."""
-    sheets = {name: list(_stripped(enumerate(rows, 1))) for name, rows in _sheets(path)}
+    sheets = {name: list(_stripped(enumerate(rows, 1))) for name, rows in sheets_of(path)}
     filled = [name for name, rows in sheets.items() if rows]
     headed = [name for name in filled if find_header(sheets[name][:SAMPLE_ROWS], label, read)]
     if not headed and len(filled) > 1:

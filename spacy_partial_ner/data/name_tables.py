@@ -1,12 +1,10 @@
 """From the rows of a table to the entries of a name list."""
 
-import ast
 import logging
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cache
 from itertools import chain, islice
 from statistics import multimode
@@ -15,6 +13,7 @@ from ..files import InputError
 from ..folding import fold
 from ..pipeline.name_index import Concept
 from .formats.delimiters import Row, trimmed
+from .formats.literals import parsed
 from .name_columns import Columns, UnclearColumns, by_cells, by_header, find_header, is_comment
 from .options import ReadOptions
 
@@ -152,10 +151,8 @@ def _listed_in(cell: str, separator: str) -> list[str]:
     if cell.isalnum():
         return [cell]
     parts = _SEPARATORS[separator].split(cell)
-    if cell.startswith(("['", '["', "[]")):
-        # pandas saves a list as Python prints it.
-        with suppress(ValueError, SyntaxError, TypeError):
-            parts = list(map(str, ast.literal_eval(cell)))
+    if cell.startswith("[") and isinstance(listed := parsed(cell), list):
+        parts = list(map(str, listed))
     elif cell.startswith('"') and cell.endswith('"'):
         parts = re.split(r'"\s*[,;|]\s*"', cell[1:-1])
     return [" ".join(part.split()) for part in parts if part.strip()]

@@ -1,5 +1,6 @@
 """What a dialect of JSON or of tables is, and the reading that all of them share."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
@@ -17,13 +18,14 @@ class Dialect:
 
     Attributes:
         name: What the summary calls it, and `format` takes.
-        rank: Of the dialects that fit a file, the lowest reads it. A tool's own export has 0.
+        rank: Of the dialects that fit a file, the lowest reads it. A tool's own export has 0. One
+            that states no rank comes last, so it takes no file from the others.
         keys: The keys that hold the file's annotation.
         class_names: The names of class numbers by key, if the file stores them.
     """
 
     name: ClassVar[str]
-    rank: ClassVar[int] = 0
+    rank: ClassVar[float] = math.inf
 
     def __init__(self, state: ReadState, class_names: Mapping[str, Sequence[str]]):
         self.state, self.class_names = state, class_names
@@ -59,7 +61,10 @@ class Dialect:
         usual = "text" if self.words_key else None
         self.text_key = self.state.text_field or self.text_key or usual or self._text_key(sample)
         field = self.state.annotator_field
-        if field and not self.state.text_only and all(i.get(field) is None for i in sample):
+        if self.state.text_only:
+            if self.text_key not in ("text", self.state.text_field):
+                self.state.notes[f'files read with the text in "{self.text_key}"'] += 1
+        elif field and all(item.get(field) is None for item in sample):
             self.state.notes[f'files that have no "{field}" (`annotator_field`)'] += 1
 
     def choices(self) -> list[str]:
@@ -88,7 +93,9 @@ class Dialect:
         where = item.where if name is None else f"{item.where} (id {name})"
         record, tokens = self.text_of(item, where)
         record.id = self.state.default_id(item.number) if name is None else name
-        read = [*self.keys, *restore(record, item, self.state)]
+        # To whoever wants only the text, a cell that holds mentions is a cell like any other.
+        read = [k for k in self.keys if not (self.state.text_only and type(item.get(k)) is str)]
+        read += restore(record, item, self.state)
         read += ["id"] if (self.state.id_field or "id").lower() == "id" else []
         read += [self.text_key] if self.text_key and isinstance(self._text(item), str) else []
         record.fields = item.without([*read, self.words_key if tokens else None])
@@ -97,7 +104,7 @@ class Dialect:
         if tokens and len(tokens) in lengths:
             record.fields = item.without(read)
         if not self.state.text_only:
-            record.is_annotated, record.as_pass = bool(record.types), self._pass(item, name)
+            record.is_annotated, record.as_pass = bool(record.types), self._pass(item, record)
             self.annotate(record, item, tokens)
         yield record
 
@@ -149,12 +156,16 @@ class Dialect:
             raise InputError(item.where, cause)
         return item.get("meta.id") if name is None else name
 
-    def _pass(self, item: Item, name: Any) -> Pass | None:
+    def _pass(self, item: Item, record: Record) -> Pass | None:
         field, own = self.state.annotator_field, item.as_pass
         annotator = person(item.get(field or "annotator"))
         if annotator is None or own and own.annotator and not field:
             return own
-        return (own or Pass(task=str(name)))._replace(annotator=annotator)
+        if own:
+            return own._replace(annotator=annotator)
+        # An id may be the annotation's and not the text's, so it parts only one person's records.
+        ids = self.state.shared.setdefault("ids", {}).setdefault((annotator, record.text), {})
+        return Pass(task=str(ids.setdefault(str(record.id), len(ids))), annotator=annotator)
 
 
 def person(value: Any) -> str | None:

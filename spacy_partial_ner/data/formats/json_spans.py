@@ -6,10 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...files import InputError
+from .literals import parsed
 from .offsets import Claim, whole_number
 
-_EDGE = r"(char|token|tok|word)?[_ ]?{}[_ ]?(offset|char|idx|index|pos|position|token|tok|word)?"
-START, END = re.compile(_EDGE.format("(start|begin)")), re.compile(_EDGE.format("end"))
+_UNIT = "char|token|tok|word|span"
+START, END = (
+    re.compile(f"({_UNIT})?[_ ]?({edge})[_ ]?({_UNIT}|offset|idx|index|pos|position)?")
+    for edge in ("start|begin|off0", "end|off1")
+)
 TYPE_KEYS = (
     "label",
     "labels",
@@ -38,7 +42,8 @@ def listed(value: Any, where: str) -> list:
 
 
 def as_rows(value: Any) -> Any:
-    """Hugging Face stores a list of objects as an object of lists, which this turns back."""
+    """A list of objects, where Hugging Face stores it as an object of lists or as a string."""
+    value = parsed(value)
     columns = list(value.values()) if isinstance(value, dict) else []
     if columns and all(isinstance(c, list) and len(c) == len(columns[0]) for c in columns):
         return [dict(zip(value, row)) for row in zip(*columns)]

@@ -15,6 +15,8 @@ _ABOUT_MENTIONS = re.compile("entit|extraction|span|mention|annotation|(^|_)ner(
 # These repeat or divide the text, and mark nothing in it.
 _ABOUT_THE_TEXT = re.compile("token|word|lemma|sent|segment|title|head|subject|summary|ids?$")
 _ABOUT_TAGS = re.compile("^(?!pos|chunk).*(label|tag|class|target|gold)")
+_MARKED_TEXT = re.compile("spans|entities|ents|annotations|output|(.*_)?(tagged|annotated)(_text)?")
+_PLACED = re.compile(r"\d+[:, ]\d+[:, ]\w")
 _TAG = re.compile(r"[BI]-\w+")
 # The keys of our own records and tasks.
 _OURS = ("annotated", "unknown", "rejected", "origin")
@@ -104,7 +106,8 @@ def _holds_tags(key: str, value: Any, words: int) -> bool:
 
 def _holds_mentions(key: str, value: Any) -> bool:
     if not isinstance(value, list | dict):
-        return key in ("spans", "entities", "ents", "annotations") and isinstance(value, str)
+        is_placed = key in ("label", "labels") and _PLACED.match(str(value))
+        return isinstance(value, str) and bool(is_placed or _MARKED_TEXT.fullmatch(key))
     if key in ("label", "labels"):
         return isinstance(value, dict) or any(isinstance(part, list | dict) for part in value)
     if MENTION_KEY.fullmatch(key) or _ABOUT_MENTIONS.search(key):
@@ -117,7 +120,8 @@ def _holds_offsets(value: Any) -> bool:
     for entry in value if isinstance(value, list) else ():
         kinds = [type(part) for part in _parts(entry)]
         is_placed = has_offsets(entry) or isinstance(entry, dict) and {"from", "to"} <= set(entry)
-        if is_span(entry) or is_placed and kinds.count(int) >= 2 and str in kinds:
+        has_range = isinstance(entry, dict) and "type" in entry and type(entry.get("pos")) is list
+        if is_span(entry) or has_range or is_placed and kinds.count(int) >= 2 and str in kinds:
             return True
     return any(map(_holds_offsets, _parts(value)))
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...files import InputError
 from .cells import looks_like_tag
 from .dialect import Dialect
-from .items import Item
+from .items import Item, strings_in
 from .json_spans import TYPE_KEYS, as_rows, claims_of
 from .offsets import Claim, place
 from .records import ReadState, Record
@@ -62,7 +62,8 @@ class SpanDialect(Dialect):
 
     def stored_names(self, item: Item) -> list[str]:
         with suppress(InputError):
-            return [claim.stored for claim in self.claims(item, item.where) if claim.stored]
+            labels = {claim.label for claim in self.claims(item, item.where)}
+            return [each for each in strings_in(self.spans(item)) if each not in labels]
         return []
 
     def choices(self) -> list[str]:

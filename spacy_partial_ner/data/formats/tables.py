@@ -1,28 +1,23 @@
 """Tables of texts. Each row is read as a JSON record is, with the lists in its cells parsed."""
 
-import ast
-import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 from ...files import InputError
 from . import spreadsheet
 from .delimiters import Row
 from .dialects import records_of
 from .items import SAMPLE, Located, is_prose
+from .literals import LITERAL, parsed
 from .opening import Opening
 from .records import ReadState, Record
 from .rows import header_and_rows, names_the_text, table_of_texts
 
-_ENTRY = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|-?\d+""")
 _LIST_START = re.compile(r"\[[\[{('\"]")
-_LITERAL = re.compile(r"""\[\s*([\[{('"\d].*)?\]|\{\s*(['"].*)?\}""", re.DOTALL)
 _WORD_COLUMNS = ("tokens", "words")
 
 
@@ -36,7 +31,12 @@ def recognises(opening: Opening) -> bool:
     if is_named:
         rows = table_of_texts([f"{line}\n" for line in opening.lines[:20]], opening.path).rows
         prose = sum(any(map(is_prose, row)) for row in rows)
-        return 2 * prose >= len(rows) > 1 or any(names_the_text(row, state) for row in rows[:5])
+        # With a row for each mention, a text may stand in its first row only.
+        starts_with_text = any(
+            len(row) > 2 and any(c.count(" ") > 2 for c in row) for row in rows[1:2]
+        )
+        is_headed = any(names_the_text(row, state) for row in rows[:5])
+        return 2 * prose >= len(rows) > 1 or starts_with_text or is_headed
     # Under any other name the line may be prose, where a space follows each comma.
     rows = table_of_texts([opening.first], opening.path).rows
     return any(len(header) > 1 and "text" in map(str.lower, header) for header in rows)
@@ -59,11 +59,11 @@ def records_in(
     sample = list(islice(named, SAMPLE))
     _check_header(header, [row for row, *_ in sample], file, state)
     lists = _columns_of_lists(header, [row for row, *_ in sample], state)
-    parsed = (
-        (row | {name: _parsed(row[name]) for name in lists}, where, number)
+    with_lists = (
+        (row | {name: parsed(row[name]) for name in lists}, where, number)
         for row, where, number in chain(sample, named)
     )
-    return records_of(parsed, state)
+    return records_of(with_lists, state)
 
 
 def _named_cells(
@@ -103,22 +103,7 @@ def _columns_of_lists(header: list[str], sample: list[dict], state: ReadState) -
     lists = []
     for name in header:
         cells = [row[name].strip() for row in sample if row[name].strip()]
-        are_literals = 2 * sum(bool(_LITERAL.fullmatch(cell)) for cell in cells) >= len(cells)
+        are_literals = 2 * sum(bool(LITERAL.fullmatch(cell)) for cell in cells) >= len(cells)
         if are_literals and name.lower() != (state.text_field or "text").lower():
             lists.append(name)
     return lists
-
-
-def _parsed(cell: str) -> Any:
-    literal = cell.strip()
-    if not _LITERAL.fullmatch(literal):
-        return cell
-    # NumPy prints its arrays with no commas, and Python would join their strings.
-    if not _ENTRY.sub("", literal[1:-1]).strip() and literal.startswith("["):
-        literal = f"[{','.join(_ENTRY.findall(literal))}]"
-    with suppress(ValueError, RecursionError):
-        return json.loads(literal)
-    with suppress(ValueError, SyntaxError, RecursionError, MemoryError, TypeError):
-        # Through JSON, which makes lists of tuples.
-        return json.loads(json.dumps(ast.literal_eval(literal)))
-    return cell

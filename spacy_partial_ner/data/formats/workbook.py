@@ -25,7 +25,7 @@ def recognises(opening: Opening) -> bool:
 
 
 def read(path: Path, state: ReadState) -> Iterator[Record]:
-    sheets = {name: rows for name, rows in _sheets(path) if any(map(any, rows))}
+    sheets = {name: rows for name, rows in sheets_of(path) if any(map(any, rows))}
     # The largest is the table. Another sheet is more of it if it has the same header.
     largest = max(sheets.values(), key=len, default=[])
     lines = [_as_line(row) for row in largest[:SAMPLE_LINES]]
@@ -50,7 +50,7 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
     state.member = member
 
 
-def _sheets(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
+def sheets_of(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
     """The name and the rows of each sheet that is not hidden."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -58,10 +58,8 @@ def _sheets(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
         _check_size(path)
         with CalamineWorkbook.from_path(path) as book:
             for sheet in book.sheets_metadata:
-                if (sheet.typ, sheet.visible) != (
-                    SheetTypeEnum.WorkSheet,
-                    SheetVisibleEnum.Visible,
-                ):
+                is_hidden = sheet.visible != SheetVisibleEnum.Visible
+                if is_hidden or sheet.typ != SheetTypeEnum.WorkSheet:
                     continue
                 rows = book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
                 used = [index for index, cells in enumerate(zip(*rows)) if set(cells) != {""}]

@@ -133,13 +133,15 @@ def test_a_type_that_only_an_older_answer_has_is_declared_and_answers_are_settle
     assert load(path).types == {"Claim", "Drug", "Ill"}
 
 
-def test_the_annotator_may_have_any_field_and_another_id_is_another_document(tmp_path):
+def test_the_annotator_may_have_any_field_and_ids_part_only_one_persons_records(tmp_path):
     rows = [{"text": TEXT, "by": who, "spans": spans(ZINC)} for who in ("ann", "bob")]
     path = write_jsonl(tmp_path / "a.jsonl", rows)
     assert list(outcome(path, annotator_field="By")[1]) == ["ann", "bob"]
     assert len(load(path).docs) == 2
     assert 'no "who"' in load(path, annotator_field="who").summary()
     write_jsonl(path, [row | {"id": row["by"]} for row in rows])
+    assert list(outcome(path, annotator_field="by")[1]) == ["ann", "bob"]
+    write_jsonl(path, [rows[0] | {"id": number} for number in (1, 2, 1)])
     assert len(load(path, annotator_field="by").docs) == 2
 
 

@@ -28,7 +28,7 @@ def tagged(nlp, path, **read):
     return read_jsonl(output)
 
 
-@pytest.mark.parametrize("title", ["", "My notes,,\n"])
+@pytest.mark.parametrize("title", ["", "My notes,,\n", "# Of May\n# By us\n", "Who,,What\n"])
 @pytest.mark.parametrize("word", ["text", " Text"])
 def test_a_cell_that_says_text_makes_no_header_of_its_row(title, word, ruler, tmp_path):
     rows = f"r1,mail,Aspirin helps a lot\nr2,{word},Zinc helps a lot\nr3,mail,So does rest\n"

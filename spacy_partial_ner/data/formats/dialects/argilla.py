@@ -29,6 +29,7 @@ class _Response(NamedTuple):
 
 class Argilla(SpanDialect):
     name = "argilla"
+    rank = 0
     question: str | None = None
 
     @classmethod

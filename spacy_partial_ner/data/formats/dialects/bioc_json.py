@@ -11,10 +11,13 @@ from ..records import ReadState, Record
 
 class BiocJson(Dialect):
     name = "bioc-json"
+    rank = 0
 
     @classmethod
     def fits(cls, sample: Sequence[Item], state: ReadState) -> bool:
-        return any("passages" in item and "text" not in item for item in sample)
+        return any(
+            "passages" in item and not ("text" in item or "entities" in item) for item in sample
+        )
 
     def learn(self, sample: Sequence[Item]) -> None:
         """The keys are fixed."""

@@ -22,6 +22,7 @@ _REVIEWED, _GROUND_TRUTH = 1, 2
 
 class LabelStudio(SpanDialect):
     name = "label-studio"
+    rank = 0
 
     @classmethod
     def fits(cls, sample: Sequence[Item], state: ReadState) -> bool:

@@ -13,6 +13,7 @@ _FRAGMENT, _CHAIN = "_FRAGMENT", "_lexicallyChainedTo"
 
 class PubAnnotation(SpanDialect):
     name = "pubannotation"
+    rank = 0
 
     @classmethod
     def fits(cls, sample: Sequence[Item], state: ReadState) -> bool:

@@ -90,7 +90,7 @@ def _layout(sample: Sequence[Item], state: ReadState) -> tuple[_Columns, str] | 
         next((key for key in keys.values() if edge.fullmatch(key) and _counts(sample, key)), None)
         for edge in (START, END)
     )
-    types = [chosen_key(state), *(keys.get(key) for key in TYPE_KEYS)]
+    types = [chosen_key(state), *(keys.get(key) for key in (*TYPE_KEYS, "ner"))]
     label = next((key for key in types if key in keys.values() and key != name), None)
     if not label or not text or not (name or start and end):
         return None

@@ -14,6 +14,7 @@ from .tags import add_tags
 
 class SpacyV2(Dialect):
     name = "spacy-v2"
+    rank = 0
 
     @classmethod
     def fits(cls, sample: Sequence[Item], state: ReadState) -> bool:

@@ -1,9 +1,7 @@
 """Mentions with no offsets, as language models write them: strings with types, or by type."""
 
-import json
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from typing import Any
 
 from ....files import InputError
@@ -12,6 +10,7 @@ from ..dialect import Dialect, chosen_key
 from ..items import Item, keys_in
 from ..json_fields import is_words
 from ..json_spans import MENTION_KEY, TYPE_KEYS, as_rows
+from ..literals import parsed
 from ..records import ReadState, Record
 from ..tokens import Tokens
 
@@ -21,7 +20,6 @@ NAME_KEYS = (
 )
 _ANSWER_KEY = re.compile(r"(.*_)?(output|response|completion|answer|result|prediction|extract).*")
 _TYPES_KEY = re.compile("(entity_|mention_)?(types|labels)")
-_FENCE = re.compile(r"^```(json)?|```$")
 _LIST_KEYS = ("mentions", "entity_mentions", "entities", "names", "values")
 Names = list[tuple[str, str]]
 
@@ -112,10 +110,7 @@ def _found(sample: Sequence[Item], keys: list[str], state: ReadState) -> tuple[i
 
 
 def _names_under(item: Item, key: str, state: ReadState) -> Names | None:
-    value = item.get(key)
-    if isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            value = json.loads(_FENCE.sub("", value.strip()))
+    value = parsed(item.get(key))
     if chosen_key(state) and (isinstance(value, str) or is_words(value)):
         strings = re.split("[;|\n]", value) if isinstance(value, str) else value
         return [(each, str(item.spelling.get(key, key))) for each in strings if each.strip()]
@@ -152,8 +147,14 @@ def _pairs(entry: Any) -> Names | None:
     """The pairs in one entry of a list, which may have several names or several types."""
     if is_words(entry) and len(entry) == 2:
         return [(entry[0], entry[1])]
-    given = entry.items() if isinstance(entry, dict) else ()
-    fields = {str(key).lower(): [own] if isinstance(own, str) else own for key, own in given}
+    if not isinstance(entry, dict):
+        return None
+    # spacy-llm's answers also list what is no entity.
+    if entry.get("is_entity") is False:
+        return []
+    fields = {
+        str(key).lower(): [own] if isinstance(own, str) else own for key, own in entry.items()
+    }
     lists = {key: own for key, own in fields.items() if is_words(own)}
     name = next((key for key in (*NAME_KEYS, *_LIST_KEYS) if key in lists), None)
     label = next((key for key in (*TYPE_KEYS, "types") if lists.get(key) and key != name), None)
