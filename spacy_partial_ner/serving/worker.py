@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+from spacy.language import Language
+from spacy.pipeline import Lemmatizer
 from spacy.tokens import Doc
 
 from ..annotation import offsets_without_spaces
@@ -16,7 +18,7 @@ from ..data.inputs import chunks
 from ..data.options import ReadOptions
 from ..files import InputError
 from ..pipeline.likelihood import Likely, at_level, likely_spans, subtypes_of
-from ..pipeline.pipelines import Decoding, entity_types, known_types
+from ..pipeline.pipelines import Decoding, entity_types, known_types, merged_component
 from ..sources.component import SourceNER
 from ..sources.kinds import check_answers, files_of, name_of, open_model, short_name
 from ..sources.protocol import Metered
@@ -94,6 +96,8 @@ class Worker:
         except InputError:
             # The client would be sent the message, which may quote the text.
             raise PipelineFailed("The pipeline failed. `partial-ner tag` shows why.") from None
+        finally:
+            _forget_lemmas(self._nlp)
         if any(source.answered[False] for source in self._sources):
             raise PipelineFailed("The source gave no answer for a text")
         return results
@@ -130,6 +134,16 @@ def _judged(doc: Doc, likely: Likely, types: Collection[str]) -> Judged:
                 expected_wrong += 1 - probability
             mentions.append(mention._replace(label=label))
     return Judged(mentions, expected_wrong + sum(others.values()))
+
+
+def _forget_lemmas(nlp: Language) -> None:
+    """A stock pipeline's lemmatizer remembers words even in a memory zone."""
+    merged = merged_component(nlp)
+    members = [member.nlp for member in merged.members if member.nlp] if merged else []
+    for pipeline in (nlp, *members):
+        for _, pipe in pipeline.pipeline:
+            if isinstance(pipe, Lemmatizer):
+                pipe.cache.clear()
 
 
 def _version(model: Any, *settings: object) -> str:

@@ -9,6 +9,7 @@ import pytest
 import spacy
 from helpers import SAMPLE, read_jsonl, write_jsonl
 from spacy.language import Language
+from spacy.lookups import Lookups
 
 from spacy_partial_ner import api
 from spacy_partial_ner.pipeline.pipelines import load_pipeline
@@ -218,12 +219,28 @@ def merged(model, folder):
     return folder / "merged"
 
 
+def linked(model, folder):
+    api.link(with_rules(model, folder), [SAMPLE / "concepts.tsv"], folder / "linked")
+    return folder / "linked"
+
+
+def test_a_linked_entity_has_its_id_and_preferred_name(served, tmp_path):
+    (tmp_path / "words.tsv").write_text("id\tname\nW1\tPatient\nW2\tDoctor\n")
+    api.link(ruler(), [f"Word={tmp_path / 'words.tsv'}"], tmp_path / "linked")
+    client = served(tmp_path / "linked")
+    (span,) = client.post("/tag", json={"text": "two patients"}).json()["spans"]
+    assert (span["text"], span["kb_id"], span["kb_name"]) == ("patients", "W1", "Patient")
+    tasks = {"label_config": CONFIG, "tasks": [{"data": {"text": "two patients"}}]}
+    (prediction,) = client.post("/predict", json=tasks).json()["results"]
+    assert prediction["result"][0]["meta"] == {"text": ["W1 Patient"]}
+
+
 def count_strings(nlp):
     members = [m.nlp for _, pipe in nlp.pipeline for m in getattr(pipe, "members", ()) if m.nlp]
     return [len(each.vocab.strings) for each in (nlp, *members)]
 
 
-@pytest.mark.parametrize("make", [with_rules, merged])
+@pytest.mark.parametrize("make", [linked, merged])
 def test_concurrent_clients_get_right_answers_and_the_vocab_does_not_grow(
     served, model, tmp_path, monkeypatch, make
 ):
@@ -233,6 +250,7 @@ def test_concurrent_clients_get_right_answers_and_the_vocab_does_not_grow(
     expected = as_tag_writes(folder, texts, tmp_path)
     labels = {span["label"] for record in expected for span in record["spans"]}
     assert labels >= {"Chemical", "Dose", "Word", "Phrase", "Test"}
+    assert make is merged or any("kb_name" in s for r in expected for s in r["spans"])
     client = served(nlp := load_pipeline(folder))
     before = count_strings(nlp)
 
@@ -248,3 +266,17 @@ def test_concurrent_clients_get_right_answers_and_the_vocab_does_not_grow(
     for record, found in zip(expected, starts):
         assert found == [s["start"] for s in record["spans"] if s["label"] in ("Chemical", "Word")]
     assert count_strings(nlp) == before
+
+
+def test_a_lemmatizer_keeps_no_words(served):
+    nlp, lookups = spacy.blank("en"), Lookups()
+    nlp.add_pipe("attribute_ruler").add([[{}]], {"POS": "NOUN"})
+    lookups.add_table("lemma_rules", {"noun": [["s", ""]]})
+    for table in ("lemma_exc", "lemma_index"):
+        lookups.add_table(table)
+    lemmatizer = nlp.add_pipe("lemmatizer", config={"mode": "rule"})
+    lemmatizer.initialize(lookups=lookups)
+    nlp.add_pipe("entity_ruler").add_patterns([{"label": "Word", "pattern": [{"LEMMA": "pill"}]}])
+    assert served(nlp).post("/tag", json={"text": "two pills"}).json()["spans"]
+    assert not lemmatizer.cache
+    assert nlp("two pills") and lemmatizer.cache
