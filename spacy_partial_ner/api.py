@@ -7,6 +7,7 @@ from .data.formats import Format
 from .data.formats.records import Record
 from .data.options import ReadOptions
 from .evaluation import comparison, scores
+from .exporting.exporter import export
 from .files import InputError
 from .pipeline.pipelines import Decoding
 from .reports import review_reports, tables
@@ -59,6 +60,7 @@ __all__ = [
     "correct",
     "distill",
     "evaluate",
+    "export",
     "extend",
     "inspect",
     "link",
