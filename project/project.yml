@@ -52,6 +52,7 @@ workflows:
   # The studies, by name
   add-type: [fetch, convert, extend-ours, prepare, extend-stock, report]
   best: [fetch, convert, train-best, evaluate-best, train, evaluate, context, ablate-best, report]
+  link: [study-link, report]
   loop: [prepare, study-loop, report]
   merge: [prepare, study-merge, report]
   nite: [fetch, convert, train-teacher, teach, study-nite, prepare, teach-domains, report]
@@ -197,6 +198,9 @@ commands:
   - name: spacy-ner
     help: "Train spaCy's `ner` on the naive merge, and on each corpus"
     script: ["python scripts/study.py paper.train_ner ${vars.study}"]
+  - name: study-link
+    help: "Link diseases to MEDIC, which is in the folder `corpora`"
+    script: ["python scripts/study.py link ${vars.study}"]
   - name: study-loop
     help: "Measure `suggest` and `review`"
     script: ["python scripts/study.py loop ${vars.study}"]

@@ -241,7 +241,7 @@ def test_tag_writes_ids_and_names(cli, saved, tmp_path):
     for name in ("a.jsonl", "a.csv", "a.html", "a.pubtator", "a.spacy"):
         assert cli("tag", saved, source, "-o", tmp_path / name)[0] == 0
     assert cli("convert", tmp_path / "a.spacy", tmp_path / "b.jsonl")[0] == 0
-    for name in ("a.html",):
+    for name in ("a.jsonl", "b.jsonl", "a.csv", "a.html"):
         assert re.search(r"DI08.*Stroke|Stroke.*DI08", (tmp_path / name).read_text("utf-8")), name
     assert "\tDisease\tDI08" in (tmp_path / "a.pubtator").read_text()
     assert read_docs(tmp_path / "a.spacy")[0].ents[1]._.concept_name == "Stroke"
