@@ -18,7 +18,7 @@ from spacy_partial_ner.evaluation.seen import raw_records
 from spacy_partial_ner.linking import annotations
 from spacy_partial_ner.linking.index import build_index
 from spacy_partial_ner.pipeline.linker_abbreviations import full_names
-from spacy_partial_ner.pipeline.linker_index import EVIDENCE, KINDS, ConceptIndex
+from spacy_partial_ner.pipeline.linker_index import EVIDENCE, ConceptIndex
 
 LABEL = "Listed"
 # Each name is also shown without its concept, as if the list lacked that, with this weight.
@@ -38,13 +38,11 @@ def cases(index: ConceptIndex, documents: Sequence[annotations.Document]) -> Ite
             if (name, mention.concept) in seen:
                 continue
             seen.add((name, mention.concept))
-            _, entries, measures, given = index.evidence(name)
-            owners, kinds = index.owners[entries], np.zeros((len(entries), len(KINDS)))
-            kinds[range(len(given)), given] = 1
+            _, entries, own = index.evidence(name)
+            owners = index.owners[entries]
             named = [c for other in rankings if other.key != ranking.key for c in other.named]
             may_gain = np.isin(owners, ranking.named or owners)
-            columns = [measures, index.traits[entries], kinds, np.isin(owners, named) & may_gain]
-            evidence = np.column_stack(columns)
+            evidence = np.column_stack([own, np.isin(owners, named) & may_gain])
             are_right = np.isin(owners, sum(annotations.meant(index, mention.concept), []))
             yield evidence, owners, are_right, 1.0
             if are_right.any():

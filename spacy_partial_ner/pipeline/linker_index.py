@@ -5,10 +5,11 @@ An entry is a concept under one key, which any of its names may give.
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import exp
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -33,13 +34,12 @@ EVIDENCE = {
     "log mentions of the concept": 0.12,
     "log mentions of the entry": 0.05,
     # Whose key the entry has
-    "the name's, and it wins": 2.26,
-    "the name's, but it loses": 0.06,
+    "the name's": 2.26,
     "a rewording's": 2.52,
     "a part's": 2.01,
 }
 _WEIGHTS = np.array(list(EVIDENCE.values()))
-WINS, LOSES, REWORDED, PART = KINDS = range(4)
+NAMED, REWORDED, PART = range(len(EVIDENCE))[-3:]
 # In log odds, how far a concept that has the very name is ahead of all that have not.
 _LEAD = 2
 _SEARCHED, _KEPT = 20, 6
@@ -114,31 +114,23 @@ class ConceptIndex:
         return ranking
 
     def _rank(self, name: str) -> Ranking:
-        key, entries, measures, kinds = self.evidence(name)
-        scores = (measures @ _WEIGHTS[:MEASURES] + self._trait_scores[entries]).tolist()
-        owners = self.owners[entries].tolist()
-        for row, kind in enumerate(kinds):
-            scores[row] += self._kind_scores[kind]
-        if WINS in kinds:
-            ceiling = max(score for score, kind in zip(scores, kinds) if kind == WINS) - _LEAD
-            for row, score in enumerate(scores):
-                if score > ceiling and (row >= len(kinds) or kinds[row] != WINS):
-                    scores[row] = ceiling
+        key, entries, evidence = self.evidence(name)
+        scores, owners = evidence @ _WEIGHTS, self.owners[entries].tolist()
+        # The entries that have the very name come first.
+        if named := np.count_nonzero(evidence[:, NAMED]):
+            scores[named:] = np.minimum(scores[named:], scores[:named].max() - _LEAD)
         odds: dict[int, float] = {}
-        for row in sorted(range(len(scores)), key=scores.__getitem__, reverse=True):
-            if owners[row] not in odds and len(odds) < _KEPT:
-                odds[owners[row]] = exp(scores[row])
-        named = tuple(owner for owner, kind in zip(owners, kinds) if kind == WINS)
-        return Ranking(key, odds, named)
+        for score, owner in sorted(zip(scores.tolist(), owners), key=itemgetter(0), reverse=True):
+            odds.setdefault(owner, exp(score))
+            if len(odds) == _KEPT:
+                break
+        return Ranking(key, odds, tuple(owners[:named]))
 
-    def evidence(self, name: str) -> tuple[str, np.ndarray, np.ndarray, list[int]]:
-        """A name's key, the entries that it may mean, and their measures of likeness.
-
-        The first entries have the key of the name or of a variant, and the last result says which.
-        """
+    def evidence(self, name: str) -> tuple[str, np.ndarray, np.ndarray]:
+        """A name's key, the entries that it may mean, and their [entries, EVIDENCE]."""
         words = words_of(name)
         key = key_of(words)
-        kinds = self._settled(name, self._entries(key))
+        kinds = dict.fromkeys(self._settled(name, self._entries(key)), NAMED)
         if not kinds and len(words) <= MAX_REWORDED:
             for variant, kind in self._variants(name, words):
                 for entry in self._entries(key_of(variant)):
@@ -158,7 +150,11 @@ class ConceptIndex:
             _BUDGET + int(_BUDGET_SHARE * len(self.keys)),
             *self.tables,
         )
-        return key, entries, measures, list(kinds.values())
+        evidence = np.zeros((len(entries), len(EVIDENCE)))
+        evidence[:, :MEASURES], evidence[:, MEASURES:NAMED] = measures, self.traits[entries]
+        for row, kind in enumerate(kinds.values()):
+            evidence[row, kind] = 1
+        return key, entries, evidence
 
     def with_key_of(self, name: str) -> list[int]:
         """The concepts that have this name, or one with the same words."""
@@ -180,18 +176,18 @@ class ConceptIndex:
             stop += 1
         return range(start, stop)
 
-    def _settled(self, name: str, entries: range) -> dict[int, int]:
+    def _settled(self, name: str, entries: range) -> Iterable[int]:
         """Which of the entries with a name's key win it: those that spell it alike, of those the
         most often annotated, and of those the ones that agree in letter case too."""
         if len(entries) < 2:
-            return dict.fromkeys(entries, WINS)
+            return entries
         folded, claims = fold(name), {}
         for entry in entries:
             owner = int(self.owners[entry])
             names = [*self.names[owner], *self._annotated_names.get(owner, ())]
             claims[entry] = folded in map(fold, names), float(self.counts[entry]), name in names
         strongest = max(claims.values())
-        return {entry: WINS if claim == strongest else LOSES for entry, claim in claims.items()}
+        return [entry for entry in entries if claims[entry] == strongest]
 
     def _variants(self, name: str, words: list[str]) -> Iterator[tuple[list[str], int]]:
         """`kidney failure` for `renal failure`, and `skin cancer` for `skin or lung cancer`."""
@@ -217,14 +213,6 @@ class ConceptIndex:
     @cached_property
     def _rarest_weight(self) -> float:
         return float(np.log(len(self.ids) + 1) + 1) ** 2
-
-    @cached_property
-    def _trait_scores(self) -> np.ndarray:
-        return self.traits @ _WEIGHTS[MEASURES : -len(KINDS)]
-
-    @cached_property
-    def _kind_scores(self) -> list[float]:
-        return _WEIGHTS[-len(KINDS) :].tolist()
 
     @cached_property
     def _annotated_names(self) -> dict[int, list[str]]:

@@ -132,24 +132,7 @@ def test_the_corpus_gives_names_and_settles_a_shared_one(caplog):
 
 def test_every_listed_name_links_to_its_own_concept():
     rng = random.Random(0)
-    parts = [
-        "C",
-        "c",
-        "++",
-        "#",
-        "1",
-        "2",
-        "-",
-        " ",
-        "IL",
-        "α",
-        "alpha",
-        "of",
-        "é",
-        "肺",
-        "कि",
-        "s",
-    ]
+    parts = [*"Cc#12- αé肺s", "++", "IL", "alpha", "of", "कि"]
     names = {"".join(rng.choices(parts, k=rng.randint(1, 5))).strip() for _ in range(1500)} - {""}
     nlp = linker([Concept("X", (f"id {name}",), (name,)) for name in sorted(names)])
     pipe = nlp.get_pipe("concept_linker")
@@ -172,7 +155,7 @@ def test_the_search_agrees_with_a_comparison_of_every_entry():
     matrix = np.array(list(map(vector, index.keys)))
     for _ in range(30):
         name = " ".join(rng.sample(words, 2))
-        _, entries, measures, _ = index.evidence(name)
+        _, entries, measures = index.evidence(name)
         cosines = matrix @ vector(name)
         assert measures[:, 0] == pytest.approx(cosines[entries], abs=1e-5)
         assert measures[:, 0].max() == pytest.approx(cosines.max(), abs=1e-5)
@@ -285,7 +268,9 @@ def test_link_takes_a_corpus_and_says_that_its_names_are_saved(cli, saved, tmp_p
     arguments = "--names", LIST, "--corpus", SAMPLE / "linked", "-o", tmp_path
     code, out, err = cli("link", saved, *arguments)
     assert code == 0 and "test.pubtator is left out" in out and "saved with the model" in err
-    assert api.evaluate(tmp_path, [TEST])["links"]["linked"]["Disease"]["gold_mentions"]["right"] == 1
+    assert (
+        api.evaluate(tmp_path, [TEST])["links"]["linked"]["Disease"]["gold_mentions"]["right"] == 1
+    )
 
 
 @pytest.mark.parametrize(
@@ -309,7 +294,7 @@ def test_a_model_is_not_replaced_by_its_own_output_and_damage_is_told(cli, saved
     assert contents(saved) == before
     spacy.load(saved).to_disk(tmp_path)
     content = bytearray((file := tmp_path / "concept_linker" / "model").read_bytes())
-    content[len(content) // 2] ^= 1
+    content[content.index(b"Aspirin")] ^= 1
     file.write_bytes(content)
     with pytest.raises(api.InputError, match="damaged"):
         spacy.load(tmp_path)
