@@ -79,9 +79,7 @@ def _item(sentence: dict[str, Any], differences: list[tuple]) -> list[Any]:
     def span(mention: dict[str, Any] | None) -> list[Any] | None:
         if not mention:
             return None
-        concept = (
-            [_concept(mention["kb_id"], mention["kb_name"])] if "kb_id" in mention else []
-        )
+        concept = [_concept(mention["kb_id"], mention["kb_name"])] if "kb_id" in mention else []
         return [mention["start"], mention["end"], mention["label"], *concept]
 
     rows = [[kind, span(first), span(second), p] for kind, first, second, p in differences]

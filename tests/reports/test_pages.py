@@ -90,6 +90,24 @@ def test_the_page_filters_and_searches_and_keeps_text_as_text(
     )
 
 
+def test_the_page_opens_on_the_surest_errors_and_shows_no_table_twice(
+    visit, nlp, corpora, tmp_path
+):
+    scores = evaluate(nlp, corpora[:1], errors=True)
+    for error, confidence in zip(scores["errors"], (0.2, None, 0.9), strict=True):
+        error["confidence"] = confidence
+    write_error_page(scores, tmp_path / "page.html")
+    page = visit(tmp_path / "page.html")
+    assert page.locator("#items td:last-child").all_text_contents() == ["0.90", "0.20", ""]
+    assert page.is_hidden(".shaded")
+    page.click("summary")
+    assert page.locator("h3", has_text="By ").all_text_contents()[0] == "By type"
+    # One disease is right, and one was taken for a drug.
+    shaded = page.locator(".shaded td[style]").all()
+    assert [cell.text_content() for cell in shaded] == ["1", "1"]
+    assert len({cell.get_attribute("style") for cell in shaded}) == 2
+
+
 def test_ten_thousand_errors_are_drawn_a_page_at_a_time(visit, nlp, corpora, tmp_path):
     scores = evaluate(nlp, corpora, errors=True)
     error = scores["errors"][0]
