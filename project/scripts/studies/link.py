@@ -5,9 +5,11 @@ The folder `corpora` needs abstracts/, as in manifest.tsv, and names/medic.tsv: 
 """
 
 import random
+import tempfile
 from functools import partial
 from pathlib import Path
 
+import spacy
 from figures import Figures, Rows, Score
 from runs import record
 from steps import Steps, Variables
@@ -31,28 +33,26 @@ def steps(v: Variables) -> Steps:
             name: [v.local(f"abstracts/{name}/{part}.pubtator") for part in (train, "test")]
             for name, train in (("NCBI", "train"), ("BC5CDR", "traindev"))
         }
-    yield partial(thin, names, thinned := models / "thinned.tsv")
     for name, (train, test) in corpora.items():
         renamed = " ".join(f"--rename {old}=Disease" for old in SUBTYPES if name == "NCBI")
         tagger, read = models / name, f"{renamed} --types Disease"
-        yield f"train {train} {read} --preset fast --epochs 6 {v.machine} -o {tagger}"
-        for run, corpus in {"list": "", "corpus": f"--corpus {train} {read}"}.items():
-            whole, thinner = (models / f"{name}-{run}{ending}" for ending in ("", "-thinned"))
-            yield f"link {tagger} --names Disease={names} {corpus} -o {whole}"
-            yield f"link {tagger} --names Disease={thinned} {corpus} -o {thinner}"
-            yield partial(score, v.metrics / f"link/{name}-{run}.json", whole, thinner, test, name)
+        yield f"train {train} {read} --preset fast --epochs 4 {v.machine} -o {tagger}"
+        for run, annotated in {f"{name}-list": [], f"{name}-corpus": [train]}.items():
+            corpus = "".join(f"--corpus {each} {read}" for each in annotated)
+            yield f"link {tagger} --names Disease={names} {corpus} -o {models / run}"
+            output = v.metrics / f"link/{run}.json"
+            yield partial(score, output, name, models / run, test, names, *annotated)
 
 
-def thin(names: Path, output: Path) -> None:
+def score(output: Path, name: str, model: Path, test: Path, names: Path, *annotated: Path) -> None:
+    """The model's linking scores, and those of a linker that lacks some of the concepts."""
+    read = api.ReadOptions(types=["Disease"], rename=dict.fromkeys(SUBTYPES, "Disease"))
     header, *rows = names.read_text("utf-8").splitlines(keepends=True)
     kept = random.Random(0).sample(range(len(rows)), round((1 - REMOVED) * len(rows)))
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_text(header + "".join(rows[number] for number in sorted(kept)), "utf-8")
-
-
-def score(output: Path, model: Path, thinned: Path, test: Path, name: str) -> None:
-    """The model's linking scores, with those of the `thinned` one on concepts that it lacks."""
-    read = api.ReadOptions(types=["Disease"], rename=dict.fromkeys(SUBTYPES, "Disease"))
+    with tempfile.TemporaryDirectory() as folder:
+        lists = {"Disease": Path(folder, "thinned.tsv")}
+        lists["Disease"].write_text(header + "".join(rows[row] for row in sorted(kept)), "utf-8")
+        thinned = api.link(spacy.blank("en"), lists, f"{folder}/out", corpora=annotated, read=read)
     whole, thinner = (api.evaluate(each, {name: test}, read=read) for each in (model, thinned))
     found = whole["links"][name]["Disease"] | {"entities_f": whole["ents_f"]}
     found["unlisted"] = thinner["links"][name]["Disease"]["unlisted"]
