@@ -1,11 +1,10 @@
 """Load `partial-ner serve` on loopback, with a document a request. Start it on an idle machine.
 
-It reads the server's memory from /proc, and so needs Linux.
+It reads the server's memory and time from /proc, and so needs Linux.
 """
 
 import json
 import os
-import platform
 import random
 import re
 import secrets
@@ -22,13 +21,11 @@ from time import perf_counter, sleep
 from typing import Annotated, Any
 
 import typer
+from figures import hardware, publish
 
 from spacy_partial_ner.data.inputs import read_texts
-from spacy_partial_ner.files import write_text
 
 SAMPLE = Path(__file__).parents[1] / "project" / "sample" / "text.txt"
-RESULTS = Path(__file__).with_name("serving.json")
-PAGE = Path(__file__).parents[1] / "docs" / "serving.md"
 # Each request ends in words that the server has never met, which a vocab would keep.
 NEW_WORDS = 20
 TOKEN = secrets.token_hex()
@@ -46,9 +43,7 @@ def main(
     results = measure(model, test, clients, seconds)
     print(table(results))
     if docs:
-        write_text(RESULTS, json.dumps(results, indent=1) + "\n")
-        block = re.compile("(?<=<!-- serving -->\n).*?(?=<!-- end -->)", re.DOTALL)
-        write_text(PAGE, block.sub(lambda _: f"\n{table(results)}\n", PAGE.read_text("utf-8")))
+        publish("serving", results, table(results), "serving.md")
     if results["errors"]:
         raise typer.Exit(1)
 
@@ -56,17 +51,17 @@ def main(
 def measure(model: str, test: Path, clients: int, seconds: float) -> dict[str, Any]:
     texts = [record.text for record in read_texts([test])]
     with server(model) as (process, port), ThreadPoolExecutor(clients) as threads:
-        memory, started = [megabytes(process)], perf_counter()
+        memory, used, started = [megabytes(process)], cpu_seconds(process), perf_counter()
         work = [threads.submit(client, port, texts, n, started + seconds) for n in range(clients)]
         for _ in range(4):
             sleep(seconds / 4)
             memory.append(megabytes(process))
         calls = [call for each in work for call in each.result()]
-        elapsed = perf_counter() - started
+        elapsed, used = perf_counter() - started, cpu_seconds(process) - used
     latencies = [1000 * took for took, is_right in calls if is_right]
     percentiles = quantiles(latencies, n=100, method="inclusive")
     return {
-        "hardware": f"One thread; {processor()}, {os.cpu_count()} cores",
+        "hardware": hardware(),
         "texts": test.name,
         "words": round(fmean(len(text.split()) for text in texts)) + NEW_WORDS,
         "clients": clients,
@@ -75,6 +70,8 @@ def measure(model: str, test: Path, clients: int, seconds: float) -> dict[str, A
         "errors": len(calls) - len(latencies),
         "requests_a_second": round(len(latencies) / elapsed, 1),
         "milliseconds": {f"p{n}": round(percentiles[n - 1], 1) for n in (50, 95, 99)},
+        "cpu_milliseconds": round(1000 * used / len(calls), 1),
+        "load_average": round(os.getloadavg()[0], 1),
         "megabytes": memory,
     }
 
@@ -112,9 +109,9 @@ def client(port: int, texts: list[str], seed: int, deadline: float) -> list[tupl
     return calls
 
 
-def processor() -> str:
-    names = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
-    return names[0] if names else platform.machine()
+def cpu_seconds(process: int) -> float:
+    user, system = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def megabytes(process: int) -> int:
@@ -128,14 +125,16 @@ def table(results: dict[str, Any]) -> str:
         "Errors": f"{results['errors']:,}",
         "Requests a second": f"{results['requests_a_second']:,.0f}",
         **{f"Latency, {name}": f"{ms:,.0f} ms" for name, ms in results["milliseconds"].items()},
+        "The server's CPU time a request": f"{results['cpu_milliseconds']:.1f} ms",
         "Memory at the start": f"{results['megabytes'][0]:,} MB",
         "Memory after each quarter": ", ".join(map(str, results["megabytes"][1:])) + " MB",
     }
     return (
         f"| {results['clients']} clients for {results['seconds']:g} s | |\n| --- | --- |\n"
         + "".join(f"| {name} | {value} |\n" for name, value in rows.items())
-        + f"\n<sub>{results['hardware']}, shared with the clients. Documents of "
-        f"{results['texts']}, with {results['words']} words a request on average.</sub>\n"
+        + f"\n<sub>{results['hardware']}, shared with the clients, at a load average of "
+        f"{results['load_average']}. Documents of {results['texts']}, "
+        f"with {results['words']} words a request on average.</sub>\n"
     )
 
 
