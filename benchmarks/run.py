@@ -79,19 +79,19 @@ def hardware() -> str:
     return f"One thread; {named[1] if named else platform.machine()}, {os.cpu_count()} cores"
 
 
-def publish(tables: dict[str, Table]) -> None:
+def publish(tables: dict[str, Table], kept: Path = RESULTS, docs: Path = PAGE) -> None:
     """Parts that were not run keep their figures."""
-    results = json.loads(RESULTS.read_text("utf-8")) if RESULTS.exists() else {}
+    results = json.loads(kept.read_text("utf-8")) if kept.exists() else {}
     for part, table in tables.items():
         results[part] = {"hardware": hardware(), "rows": [table.header, *table.rows]}
-    write_text(RESULTS, json.dumps(results, indent=1) + "\n")
-    page = PAGE.read_text("utf-8")
+    write_text(kept, json.dumps(results, indent=1) + "\n")
+    page = docs.read_text("utf-8")
     for part, result in results.items():
         header, *rows = result["rows"]
         text = "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
         block = re.compile(f"(?<=<!-- {part} -->\n).*?(?=<!-- end -->)", re.DOTALL)
         page = block.sub(f"\n{text}\n<sub>{result['hardware']}.</sub>\n\n", page, count=1)
-    write_text(PAGE, page)
+    write_text(docs, page)
 
 
 if __name__ == "__main__":
