@@ -1,0 +1,120 @@
+"""What the linker costs, in CPU time: `python benchmarks/linking.py MODEL NAMES TRAIN TEST`."""
+
+import os
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from time import process_time
+
+import spacy
+import typer
+from run import PAGE, publish
+from spacy.tokens import Doc, Span
+
+from spacy_partial_ner.api import ReadOptions
+from spacy_partial_ner.data.names import Concept, read_concepts
+from spacy_partial_ner.evaluation.seen import raw_records
+from spacy_partial_ner.pipeline.linker import ConceptLinker
+from spacy_partial_ner.reports.tables import Table
+
+LABEL = "Name"
+QUERIES, REPEATS = 2000, 3
+Rows = Iterator[list[str]]
+
+
+def cpu_seconds(work: Callable[..., object], *arguments: object) -> float:
+    started = process_time()
+    work(*arguments)
+    return process_time() - started
+
+
+def building(output: Path, names: Path, *options: object) -> str:
+    """The whole `link` command on a blank pipeline. The peak memory is that of any call so far."""
+    spacy.blank("en").to_disk(blank := output.with_name("blank"))
+    command = "link", blank, f"--names={LABEL}={names}", *options, "-o", output
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run([sys.executable, "-m", "spacy_partial_ner", *map(str, command)], check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return f"{seconds:.0f} s, {after.ru_maxrss / 2**20:.1f} GB"
+
+
+def long_list(folder: Path, concepts: list[Concept], size: int) -> Rows:
+    """Each concept is a real one with a new word in its names. The linked names are misspelt."""
+    rng = random.Random(0)
+    words = sorted({word for each in concepts for word in each.names[0].lower().split()})
+    lines, names = ["id\tname\tsynonyms\n"], list[str]()
+    while len(names) < size:
+        first, second = rng.sample(words, 2)
+        word = first[: len(first) // 2 + 1] + second[len(second) // 2 :]
+        own = [f"{word} {name}" for name in rng.choice(concepts).names[:3]]
+        lines.append(f"X{len(lines)}\t{own[0]}\t{'|'.join(own[1:])}\n")
+        names += own
+    (path := folder / "long.tsv").write_text("".join(lines), "utf-8")
+    yield [f"Building for {size:,} made-up names", building(folder / "long", path)]
+    started = process_time()
+    nlp = spacy.load(folder / "long" / "model-best")
+    nlp(as_entity(nlp.make_doc(names[0])))
+    yield ["… loading it, and the first link", f"{process_time() - started:.1f} s"]
+    docs = [as_entity(nlp.make_doc(misspelt(name, rng))) for name in rng.sample(names, QUERIES)]
+    speed = QUERIES / cpu_seconds(list, nlp.pipe(docs))
+    yield ["… linking distinct, misspelt names", f"{speed:,.0f} a second"]
+
+
+def misspelt(name: str, rng: random.Random) -> str:
+    place = rng.randrange(len(name))
+    return f"{name[:place]}{rng.choice('aeiou')}{name[place:]}"
+
+
+def as_entity(doc: Doc) -> Doc:
+    doc.set_ents([Span(doc, 0, len(doc), LABEL)])
+    return doc
+
+
+def share_of_tagging(model: Path, test: Path) -> Rows:
+    """The best of several passes. In each the linker is new, and so remembers no name."""
+    nlp, texts = spacy.load(model), [record.text for record in raw_records([test])]
+    _, own = nlp.remove_pipe("concept_linker")
+    assert isinstance(own, ConceptLinker)
+    saved, docs = own.to_bytes(), list(nlp.pipe(texts))
+    tagging, linking = [], []
+    for _ in range(REPEATS):
+        linker = ConceptLinker().from_bytes(saved)
+        linker(docs[0].copy())
+        tagging.append(cpu_seconds(list, nlp.pipe(texts)))
+        linking.append(cpu_seconds(list, map(linker, [doc.copy() for doc in docs])))
+    yield [f"Tagging {len(texts):,} texts", f"{1000 * min(tagging):.0f} ms"]
+    share = min(linking) / min(tagging)
+    yield ["… and linking their entities", f"{1000 * min(linking):.0f} ms, or {share:.0%} more"]
+
+
+def main(
+    model: Path, names: Path, train: Path, test: Path, size: int = 1_000_000, docs: bool = False
+) -> None:
+    """MODEL ends with a linker. With --docs, keep the figures and rewrite the page."""
+    concepts = read_concepts(names, LABEL, ReadOptions())
+    count = sum(len(each.names) for each in concepts)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        rows = [
+            [
+                f"Building for {count:,} names and a corpus",
+                building(folder / "real", names, "--corpus", train),
+            ],
+            *long_list(folder, concepts, size),
+            *share_of_tagging(model, test),
+        ]
+    print(table := Table("Linking", ["Work", "CPU time and peak memory"], rows))
+    if docs:
+        publish({"cost": table}, Path(__file__).with_suffix(".json"), PAGE.with_name("linking.md"))
+
+
+if __name__ == "__main__":
+    typer.run(main)
