@@ -14,6 +14,7 @@ from published import TABLE_2
 from tables import TABLES
 
 PUBLIC = ["biomed", "conll"]
+PAGES = ["README.md", "docs/results.md", "docs/linking.md"]
 BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -80,7 +81,7 @@ def main(dataset: Annotated[str, typer.Argument()] = PUBLIC[0], docs: bool = Fal
         report = f"The data set {dataset} stands in for the corpora that are named.\n\n{report}"
     Path("metrics/report.md").write_text(report, "utf-8")
     print(report)
-    for page in (Path("../README.md"), Path("../docs/results.md")) if docs else ():
+    for page in (Path("..", name) for name in PAGES) if docs else ():
         page.write_text(filled(page.read_text("utf-8"), blocks), "utf-8")
 
 
