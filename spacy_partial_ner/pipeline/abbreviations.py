@@ -1,6 +1,7 @@
 """Find where a text defines an abbreviation, after Schwartz and Hearst (2003)."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress, count
 from typing import NamedTuple
 
 from spacy.lang.en.stop_words import STOP_WORDS
@@ -23,24 +24,23 @@ class Definition(NamedTuple):
 
 def abbreviations(words: Sequence[str]) -> Iterator[Definition]:
     """Each `long form (LF)` and `LF (long form)`. Punctuation marks count as words."""
-    for opening, word in enumerate(words):
-        if word in _BRACKETS:
-            following = words[opening + 1 : opening + 1 + _MAX_LONG_WORDS]
-            closers = {_BRACKETS[word], *_STOPS}
-            size = next((i for i, each in enumerate(following) if each in closers), 0)
-            if size:
-                inside = opening + 1, opening + 1 + size
-                if found := _long_form_first(words, inside) or _short_form_first(words, inside):
-                    yield found
+    for opening in compress(count(), map(_BRACKETS.__contains__, words)):
+        following = words[opening + 1 : opening + 1 + _MAX_LONG_WORDS]
+        closers = {_BRACKETS[words[opening]], *_STOPS}
+        if size := next((i for i, each in enumerate(following) if each in closers), 0):
+            inside = opening + 1, opening + 1 + size
+            if found := _long_form_first(words, inside) or _short_form_first(words, inside):
+                yield found
 
 
 def _long_form_first(words: Sequence[str], short: Place) -> Definition | None:
     """The long form begins at the nearest word from which the short one can be spelt."""
     short_words, opening = words[slice(*short)], short[0] - 1
-    if len(short_words) <= _MAX_SHORT_WORDS:
-        reach = min(2 * len(_letters(short_words)) + 3, opening)
+    if len(short_words) <= _MAX_SHORT_WORDS and (letters := _letters(short_words)):
+        reach = min(2 * len(letters) + 3, opening)
         for start in reversed(range(opening - reach, opening)):
-            if _abbreviates(short_words, words[start:opening]):
+            begins_alike = words[start].lower().startswith(letters[0])
+            if begins_alike and _abbreviates(short_words, words[start:opening]):
                 return Definition((start, opening), short)
     return None
 
