@@ -75,7 +75,7 @@ def _place(
     """
     count = 0
     for token in range(len(keys)):
-        slot = oldest = np.int64(keys[token] % uint64(len(held)))
+        slot = oldest = int(np.int64(keys[token] % uint64(len(held))))
         tried = 0
         while held[slot] != keys[token]:
             tried += 1
@@ -87,7 +87,7 @@ def _place(
                 slot = slot + 1 if slot + 1 < len(held) else 0
         slots[token] = slot
         if records[slot, _USED] < call:
-            records[slot, _USED], total = call, 0
+            records[slot, _USED], total = call, np.int64(0)
             is_finished = records[slot, _SUM] != _UNFINISHED
             for k in range(uint64(bits.shape[1] if is_finished else 0)):
                 total += np.int64(bits[records[slot, _ROW], k]) * (np.int64(k) + 1)

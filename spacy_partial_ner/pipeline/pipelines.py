@@ -146,7 +146,8 @@ def our_component(nlp: Language) -> Any:
 
 
 def adjustable(nlp: Language) -> list[Adjustable]:
-    return [pipe for _, pipe in nlp.pipeline if isinstance(pipe, Adjustable)]
+    pipes: list[object] = [pipe for _, pipe in nlp.pipeline]
+    return [pipe for pipe in pipes if isinstance(pipe, Adjustable)]
 
 
 def merged_component(nlp: Language) -> Any:

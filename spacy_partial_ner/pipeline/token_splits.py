@@ -44,7 +44,7 @@ def carry_annotation(old: Doc, new: Doc, keeps_sentences: bool = False) -> None:
         new.from_array(list(columns), np.stack(list(columns.values()), axis=1))  # type: ignore[arg-type]
     for key, group in old.spans.items():
         spans = [
-            Span(new, *first_piece[[s.start, s.end]], s.label, kb_id=s.kb_id, span_id=s.id)
+            Span(new, first_piece[s.start], first_piece[s.end], s.label, s.kb_id, span_id=s.id)
             for s in group
         ]
         new.spans[key] = SpanGroup(new, name=group.name, attrs=group.attrs, spans=spans)

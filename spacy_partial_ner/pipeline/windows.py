@@ -80,7 +80,7 @@ class Words:
 
     @cached_property
     def _features(self) -> np.ndarray:
-        rows = self.doc.to_array(_FEATURES)
+        rows: np.ndarray = self.doc.to_array(_FEATURES)
         if self.tokens is None:
             return rows
         rows = rows[self.tokens]
