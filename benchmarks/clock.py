@@ -6,13 +6,14 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from time import perf_counter
+from time import process_time
 
 
-def seconds(work: Callable[[], object]) -> float:
-    started = perf_counter()
+def seconds(work: Callable[[], object], clock: Callable[[], float] = process_time) -> float:
+    """By default CPU time, which other work on the machine changes less."""
+    started = clock()
     work()
-    return perf_counter() - started
+    return clock() - started
 
 
 def seconds_and_megabytes(work: Callable[[], object]) -> tuple[float, float]:

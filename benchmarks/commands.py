@@ -1,9 +1,7 @@
 """Whole commands in processes of their own, start-up included."""
 
-import os
 import subprocess
 import sys
-import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from itertools import cycle, islice
@@ -12,75 +10,57 @@ from pathlib import Path
 from spacy.tokens import Doc
 from spacy.util import minibatch
 
-from spacy_partial_ner.api import evaluate
+from spacy_partial_ner.api import compact, evaluate
 from spacy_partial_ner.data.formats import write_records
 from spacy_partial_ner.data.formats.records import Record
 from spacy_partial_ner.reports.tables import Table
 
-TAGGED_TOKENS, SENTENCES_A_RECORD = 4_000_000, 20
+TAGGED_TOKENS, SENTENCES_A_RECORD = 2_000_000, 20
 OURS = "-m", "spacy_partial_ner"
 LOAD = """
 import sys, time, spacy
 spacy.blank("en")
-marks = [time.perf_counter()]
+started = time.process_time()
 nlp = spacy.load(sys.argv[1])
-marks.append(time.perf_counter())
+print(time.process_time() - started)
 nlp("Ada Lovelace left London")
-print(marks[1] - marks[0], time.perf_counter() - marks[1])
 """
 
 
 @dataclass
 class Finished:
     seconds: float
+    cpu_seconds: float
     megabytes: float
     output: str
 
 
-def python(*arguments: object, **variables: str) -> Finished:
+def python(*arguments: object) -> Finished:
     """Run Python to its end. A small process starts it, as a child inherits its parent's peak."""
     watcher = (
         "import resource, subprocess, sys, time; started = time.perf_counter();"
         "subprocess.run([sys.executable, *sys.argv[1:]], check=True);"
-        "print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)[2])"
+        "print(time.perf_counter() - started, *resource.getrusage(resource.RUSAGE_CHILDREN)[:3])"
     )
     command = [sys.executable, "-c", watcher, *map(str, arguments)]
-    *lines, last = subprocess.check_output(
-        command, text=True, env=os.environ | variables
-    ).splitlines()
-    seconds, peak = map(float, last.split())
-    return Finished(
-        seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), "\n".join(lines)
-    )
+    *lines, last = subprocess.check_output(command, text=True).splitlines()
+    seconds, user, system, peak = map(float, last.split())
+    megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
+    return Finished(seconds, user + system, megabytes, "\n".join(lines))
 
 
-def starting(model: Path) -> Table:
-    with tempfile.TemporaryDirectory() as cache:
-        first, later = (python("-c", LOAD, model, NUMBA_CACHE_DIR=cache) for _ in range(2))
-    times = {
-        "`import spacy`": min(python("-c", "import spacy").seconds for _ in range(2)),
-        "`partial-ner --help`": min(python(*OURS, "--help").seconds for _ in range(2)),
-        "The first sentence after installing, which compiles": float(first.output.split()[1]),
-        "The first sentence of a later process": float(later.output.split()[1]),
-    }
-    return Table(
-        "Starting", ["", "Seconds"], [[name, f"{time:.2f}"] for name, time in times.items()]
-    )
-
-
-def sizes(model: Path, stock: str | None, test: Path, scratch: Path) -> Table:
-    python(*OURS, "compact", model, "-o", scratch / "compact")
+def sizes(model: Path, test: Path, scratch: Path) -> Table:
+    compact(model, scratch / "compact")
     models = {
         "`fast` with its vectors": model,
         "The same, compacted": scratch / "compact/model-best",
     }
     rows = []
-    for name, path in (models | ({"`en_core_web_sm`": Path(stock)} if stock else {})).items():
-        loaded = min((python("-c", LOAD, path) for _ in range(2)), key=lambda run: run.seconds)
+    for name, path in models.items():
+        loaded, score = python("-c", LOAD, path), 100 * evaluate(path, [test])["ents_f"]
         size = sum(file.stat().st_size for file in path.rglob("*") if file.is_file()) / 1e6
-        score = f"{100 * evaluate(path, [test])['ents_f']:.1f}" if name in models else ""
-        seconds = float(loaded.output.split()[0])
-        rows.append([name, f"{size:,.0f}", f"{seconds:.2f}", f"{loaded.megabytes:,.0f}", score])
+        figures = f"{size:,.0f}", f"{float(loaded.output):.2f}", f"{loaded.megabytes:,.0f}"
+        rows.append([name, *figures, f"{score:.1f}"])
     return Table("Size", ["Pipeline", "Files, MB", "Loading, s", "Process, MB", "F1"], rows)
 
 
@@ -101,7 +81,7 @@ def large_corpora(columns: Path, sizes: list[int], scratch: Path) -> Table:
             steps = "--preset=fast", "--training.max_steps=20", "--training.eval_frequency=20"
             runs["train"] = python(*OURS, "train", corpus, "-o", scratch / "large", *steps)
         rows += [
-            [f"`{name}`", f"{size:,}", f"{r.seconds:.1f}", f"{r.megabytes:,.0f}"]
+            [f"`{name}`", f"{size:,}", f"{r.cpu_seconds:.1f}", f"{r.megabytes:,.0f}"]
             for name, r in runs.items()
         ]
     return Table("Large corpora", ["Command", "Tokens", "Seconds", "Peak memory, MB"], rows)

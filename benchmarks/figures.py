@@ -23,4 +23,4 @@ def publish(name: str, results: dict[str, Any], table: str, page: str) -> None:
     write_text(HERE / f"{name}.json", json.dumps(results, indent=1) + "\n")
     path = HERE.parent / "docs" / page
     block = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    write_text(path, block.sub(lambda _: f"\n{table}\n", path.read_text("utf-8")))
+    write_text(path, block.sub(lambda _: f"\n{table}\n", path.read_text("utf-8"), count=1))

@@ -1,7 +1,7 @@
 """Speed and memory beside the peers, all measured in one run. Start it on an idle machine.
 
-With no options it uses the sample's text and untrained weights, which cost the same time as
-trained ones. --test and --train take real corpora, and --models trained pipelines.
+With no options it uses the sample's text and barely trained weights. --test and --train
+take real corpora, and --models trained pipelines.
 """
 
 import os
@@ -9,7 +9,6 @@ import os
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import json
-import platform
 import re
 import tempfile
 from pathlib import Path
@@ -20,12 +19,14 @@ import loss
 import pipelines
 import transformer
 import typer
+from figures import hardware
 
 from spacy_partial_ner.files import write_text
 from spacy_partial_ner.reports.tables import Table
 
 SAMPLE = Path(__file__).parents[1] / "project" / "sample" / "test.tsv"
-PARTS = "throughput,context,types,loss,length,start,size,large,processes"
+PARTS = "tagging,agreement,training,processes"
+FURTHER_PARTS = "types, loss, length, size, large, transformer"
 RESULTS, PAGE = Path(__file__).with_name("results.json"), SAMPLE.parents[2] / "docs" / "speed.md"
 
 
@@ -34,49 +35,44 @@ def main(
     train: Path = SAMPLE,
     vectors: str | None = None,
     models: Annotated[list[str] | None, typer.Option(metavar="fast|paper|ner=FOLDER")] = None,
-    stock: Annotated[str | None, typer.Option(help="en_core_web_sm's folder.")] = None,
-    parts: Annotated[str, typer.Option(help="Also: transformer, gpu.")] = PARTS,
+    parts: Annotated[str, typer.Option(help=f"Also: {FURTHER_PARTS}.")] = PARTS,
+    gpu: Annotated[bool, typer.Option("--gpu", help="For tagging and training.")] = False,
     output: Annotated[Path | None, typer.Option("--json")] = None,
     docs: Annotated[
         bool, typer.Option("--docs", help="Keep the results, and rewrite the page.")
     ] = False,
 ) -> None:
+    if gpu and docs:
+        raise typer.BadParameter("The page holds the CPU's figures, so --gpu cannot have --docs.")
     print(f"{hardware()}\n")
-    folders = dict(model.split("=", 1) for model in models or ())
-    bench, tables = pipelines.Bench(test, train, vectors, folders), {}
+    folders = {name: Path(path) for name, path in (each.split("=", 1) for each in models or ())}
+    tables = {}
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        if not (fast := Path(folders.get("fast", scratch / "fast"))).exists():
+        bench = pipelines.Bench(test, train, vectors, folders, scratch)
+        if gpu:
+            bench.use_gpu()
+        if not (fast := folders.get("fast", scratch / "fast")).exists():
             bench.load("fast").to_disk(fast)
         jobs = {
-            "throughput": bench.throughput,
-            "context": bench.context,
-            "types": bench.growth_with_types,
+            "tagging": bench.tagging,
+            "agreement": bench.agreement,
+            "training": bench.training,
             "loss": loss.against_pytorch_crf,
             "length": bench.growth_with_length,
-            "start": lambda: commands.starting(fast),
-            "size": lambda: commands.sizes(fast, stock, test, scratch),
-            "large": lambda: commands.large_corpora(train, [1_000_000, 10_000_000], scratch),
             "processes": lambda: commands.processes(fast, bench.test, scratch),
+            "types": bench.growth_with_types,
+            "size": lambda: commands.sizes(fast, test, scratch),
+            "large": lambda: commands.large_corpora(train, [1_000_000, 10_000_000], scratch),
             "transformer": lambda: transformer.memory(bench.train),
-            "gpu": lambda: bench.throughput(gpu=True),
         }
         for part in filter(None, parts.split(",")):
-            if part == "size" and not vectors:
-                print("Size needs --vectors\n")
-                continue
             tables[part] = jobs[part]()
             print(tables[part], flush=True)
+            if docs:
+                publish({part: tables[part]})
     if output:
         write_text(output, json.dumps(list(tables.values()), indent=1))
-    if docs:
-        publish(tables)
-
-
-def hardware() -> str:
-    info = Path("/proc/cpuinfo")
-    named = info.exists() and re.search(r"model name\s*: (.+)", info.read_text())
-    return f"One thread; {named[1] if named else platform.machine()}, {os.cpu_count()} cores"
 
 
 def publish(tables: dict[str, Table], kept: Path = RESULTS, docs: Path = PAGE) -> None:

@@ -11,7 +11,7 @@ from spacy.util import load_model_from_config, registry
 from spacy_partial_ner.data.reader import make_example
 from spacy_partial_ner.reports.tables import Table
 from spacy_partial_ner.training.options import TrainOptions
-from spacy_partial_ner.training.plan import configure
+from spacy_partial_ner.training.plan import Plan
 
 ENCODER, STEPS = "sentence-transformers/all-MiniLM-L6-v2", (40, 80, 120, 160)
 
@@ -26,7 +26,7 @@ def memory(docs: list[Doc]) -> Table:
 
 
 def _train(stored: bytes, is_shared: bool) -> list[str]:
-    config = configure(TrainOptions(preset="transformer", encoder=ENCODER))
+    config = Plan(TrainOptions(preset="transformer", encoder=ENCODER)).config
     if is_shared:
         model = config["components"]["unified_ner"]["model"]
         inline = model["tok2vec"]
