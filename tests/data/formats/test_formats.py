@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -8,17 +9,21 @@ from reading import load, mentions, nlp, unknown, written
 
 from spacy_partial_ner import annotated_types
 from spacy_partial_ner.data.corpora import ReadOptions, convert, named, read_corpora
+from spacy_partial_ner.data.corpus import blank
 from spacy_partial_ner.data.documents import to_record
 from spacy_partial_ner.files import InputError
 
 CASES = Path(__file__).parents[2] / "cases"
 ZINC = [("folic acid", "Chemical")]
+# Making a tokenizer takes far longer than reading a case does.
+blank_once = cache(blank)
 
 
 @pytest.mark.parametrize(
     "case", json.loads((CASES / "expected.json").read_text()), ids=lambda c: c["input"]
 )
-def test_awkward_cases(case, cli, tmp_path):
+def test_awkward_cases(case, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("spacy_partial_ner.data.corpus.blank", blank_once)
     output = tmp_path / "out.spacy"
     code, _, errors = cli("convert", CASES / case["input"], output, *case["options"])
     if "error_mentions" in case:
