@@ -26,7 +26,9 @@ _SYNONYMS = (
     r" ?(name|label|symbol|term|spelling)s?)( ?\d+| list)?"
 )
 # Such a column is about something that the entry belongs to.
-_OF_ANOTHER = r"(parent|tax|country|state|source|row|file|type|category|group) .*"
+_OF_ANOTHER = (
+    r"(parent|tax|country|state|admin\d?|region|county|source|row|file|type|category|group) .*"
+)
 # A cell such as MESH:D0101, DB00945, Q42 or 17. Names such as BRCA1 and IL-6 do not fit.
 _ID_CELL = re.compile(r"[\w.]+:\S+|[A-Za-z]{0,6}[-_]?\d{3,}\S*|[A-Za-z]?[\d.]+")
 _NUMBER = re.compile(r"-?[\d.,]+")
@@ -146,7 +148,7 @@ def by_header(
         is_named = labels and len(rest) < len(header) and not _repeats(_column(sample, labels[0]))
         names = labels if is_named else [place for place in rest if place not in labels]
         free = {place: words for place, words in free.items() if place not in names}
-    if len(names) != 1:
+    if len(names) != 1 or not _column(sample, names[0]):
         raise UnclearColumns(
             f"it is unclear which column holds the names, of {_listed(header)}. "
             "Name it with `name_column`"
@@ -154,7 +156,8 @@ def by_header(
     stem = re.sub(r" ?(name|term|symbol|label)?s?$", "", _words(header[names[0]]))
     stems = "|".join(map(re.escape, [stem or "concept", "concept", "entity", "term", "hgnc"]))
     ids = take(f"({stems}) ?({_ID})", _ID, "gene id", own + _SOME_ID, at_most_one=True)
-    if not ids and re.fullmatch(own + _SOME_ID, free.get(0, "")):
+    starts_with_uris = 0 in free and all(c.startswith("http") for c in _column(sample, 0) or [""])
+    if not ids and (starts_with_uris or re.fullmatch(own + _SOME_ID, free.get(0, ""))):
         ids = [0]
     kinds = kinds or take(_LABEL)
     kinds.sort(key=lambda place: "typ" not in _words(header[place]))

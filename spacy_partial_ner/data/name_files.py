@@ -19,6 +19,8 @@ from .options import ReadOptions
 
 logger = logging.getLogger("spacy_partial_ner")
 Lines = Iterator[tuple[int, str]]
+# The keys of a JSON object that has more are names, each with its synonyms.
+_MOST_TYPES = 100
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _OBO_LINE = re.compile(r"\[|(id|alt_id|name|(exact_)?synonym|is_obsolete):")
 _OBO_SYNONYM = re.compile(r'"((?:[^"\\]|\\.)*)"\s*(\w*)')
@@ -154,6 +156,9 @@ def from_json(path: Path, value: Any, label: str | None, read: ReadOptions) -> I
         yield from _from_json_list(where, [value], label, read)
     elif not any(isinstance(each, list) for each in value.values()) or all(map(is_id, value)):
         yield from _from_json_list(where, list(map(list, value.items())), label, read)
+    elif len(value) > _MOST_TYPES:
+        objects = [{"name": key, "synonyms": each} for key, each in value.items()]
+        yield from _from_json_list(where, objects, label, read)
     else:
         if label:
             logger.info(f"{path}: its keys, such as {next(iter(value))!r}, are not read")

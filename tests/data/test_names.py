@@ -174,6 +174,13 @@ def test_a_list_keeps_its_commas(name, content, read):
     assert read(name, content, "PER") == [("PER", "", "Smith, John"), ("PER", "", "#Roe, Ann")]
 
 
+def test_uris_are_ids_and_very_many_keys_are_no_types(read):
+    table = "item,itemLabel,itemAltLabel\nhttp://a.example/Q1,zinc,Zn\n"
+    assert read("a.csv", table, "X") == [("X", "http://a.example/Q1", "zinc|Zn")]
+    synonyms = {f"drug {number}": [f"pill {number}"] for number in range(200)}
+    assert read("a.json", json.dumps(synonyms), "X")[7] == ("X", "", "drug 7|pill 7")
+
+
 def test_the_type_in_a_first_row_is_no_header(read):
     assert read("a.tsv", "X\tzinc\nY\tgout", "X") == [("X", "", "zinc"), ("X", "", "gout")]
 
