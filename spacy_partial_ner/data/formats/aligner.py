@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable
 
 import regex
 
@@ -46,7 +46,7 @@ def align(text: str, names: Iterable[tuple[str, str]]) -> tuple[list[Mention], i
     }
     wanted = set(forms.values())
     candidates = []
-    for key in sorted(places, key=len, reverse=True):
+    for key in sorted(places, key=lambda key: (-len(key), places[key][0])):
         for place in places[key]:
             exact = spellings[place], False
             form = exact if exact in wanted else (key, True)
@@ -85,7 +85,7 @@ def _fold(name: str) -> str:
     return "".join(map(fold, _WORD.findall(name)))
 
 
-def _places(text: str, keys: Collection[str]) -> dict[str, list[Place]]:
+def _places(text: str, keys: set[str]) -> dict[str, list[Place]]:
     """For each folded name that is in the text, the runs of whole words that fold to it."""
     if not keys:
         return {}
@@ -96,41 +96,10 @@ def _places(text: str, keys: Collection[str]) -> dict[str, list[Place]]:
             starts[length] = word.start()
             length += len(part)
             ends[length] = word.end()
-    places = defaultdict(list)
-    for end, key in _occurrences("".join(parts), keys):
-        if end in ends and end - len(key) in starts:
-            places[key].append((starts[end - len(key)], ends[end]))
+    folded, places = "".join(parts), defaultdict(list)
+    # However many names there are, they have few lengths, so each word costs a few look-ups.
+    for size in {len(key) for key in keys}:
+        for start in starts:
+            if start + size in ends and (key := folded[start : start + size]) in keys:
+                places[key].append((starts[start], ends[start + size]))
     return dict(places)
-
-
-def _occurrences(text: str, keys: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """Each key wherever it ends in the text, in one pass (Aho and Corasick 1975)."""
-    children: list[dict[str, int]] = [{}]
-    matches: dict[int, tuple[str, ...]] = {}
-    for key in keys:
-        node = 0
-        for character in key:
-            node = children[node].setdefault(character, len(children))
-            if node == len(children):
-                children.append({})
-        matches[node] = (key,)
-    # For each node of the trie, the node of its longest suffix.
-    suffixes = [0] * len(children)
-
-    def step(node: int, character: str) -> int:
-        while node and character not in children[node]:
-            node = suffixes[node]
-        return children[node].get(character, 0)
-
-    queue = list(children[0].values())
-    for node in queue:
-        for character, child in children[node].items():
-            suffixes[child] = step(suffixes[node], character)
-            if suffixes[child] in matches:
-                matches[child] = matches.get(child, ()) + matches[suffixes[child]]
-            queue.append(child)
-    node = 0
-    for end, character in enumerate(text, 1):
-        node = step(node, character)
-        for key in matches.get(node, ()):
-            yield end, key
