@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 from ...files import InputError
 from ...spans import Mention
@@ -23,7 +23,7 @@ _OUR_KEYS = {
 }
 
 
-def is_words(value: Any) -> bool:
+def is_words(value: Any) -> TypeGuard[list[str]]:
     return isinstance(value, list) and all(isinstance(word, str) for word in value)
 
 
@@ -37,8 +37,8 @@ def text_keys(sample: Sequence[Item], mention_keys: Sequence[str]) -> list[str]:
     """The keys that may hold the text."""
     keys = [key for key in keys_in(sample) if key not in mention_keys]
     keys = [key for key in keys if any(isinstance(item.get(key), str) for item in sample)]
-    if usual := [key for key in ("text", "data") if key in keys]:
-        return usual[:1]
+    if "text" in keys or "data" in keys:
+        return ["text" if "text" in keys else "data"]
     keys = [key for key in keys if not _NOT_TEXT.fullmatch(key)]
     return [key for key in keys if holds_prose(sample, key)] or keys
 

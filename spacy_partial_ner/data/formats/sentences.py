@@ -74,8 +74,8 @@ def grouped(records: Iterable[Record], size: int | None, notes: Counter[str]) ->
             run.clear()
 
     for record in records:
-        is_whole = record.sentence_starts or record.title_end is not None or "\n" in record.text
-        is_whole = is_whole or record.answers
+        has_parts = record.sentence_starts or record.title_end is not None or "\n" in record.text
+        is_whole = has_parts or record.answers
         if is_whole or len(run) == size or run and _kind(record) != _kind(run[0]):
             yield from finished()
         if is_whole:

@@ -70,7 +70,7 @@ class SpanDialect(Dialect):
         return super().choices() + self.unit.described()
 
     def spans(self, item: Item, keys: Sequence[str] | None = None) -> list:
-        found = []
+        found: list = []
         for key in keys or self.keys:
             value = as_rows(item.get(key))
             if value is None and self.state.span_group:

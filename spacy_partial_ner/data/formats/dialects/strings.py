@@ -118,7 +118,7 @@ def _names_under(item: Item, key: str, state: ReadState) -> Names | None:
         # The types may be in a list of their own, beside the names.
         lists = [own for name, own in item.pairs() if _TYPES_KEY.fullmatch(name) and name != key]
         labels = next((own for own in lists if is_words(own) and len(own) == len(value)), None)
-        return labels and list(zip(value, labels))
+        return list(zip(value, labels)) if labels else None
     return _names_in(value) if value else []
 
 
