@@ -41,9 +41,9 @@ def first_come(spans: Iterable[S]) -> list[S]:
     return sorted(kept, key=lambda span: span[:2])
 
 
-def likeliest(entities: Iterable[Entity]) -> list[Entity]:
-    """Of entities that overlap, keep the likeliest."""
-    return first_come(sorted(entities, key=lambda entity: -entity.confidence))
+def likeliest(spans: Iterable[S]) -> list[S]:
+    """Of entities or mentions that overlap, keep the one with the highest confidence."""
+    return first_come(sorted(spans, key=lambda span: -span[3]))
 
 
 def longest(spans: Iterable[S]) -> list[S]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tqdm import tqdm
 
 from ..files import InputError
+from .consensus import Annotators
 from .formats.overlaps import settle
 from .formats.records import Record
 from .formats.tokens import fit_tokens
@@ -150,6 +151,7 @@ def load_corpus(
     if (key := key_for(options.incomplete, source, name)) is not None:
         declaration.has_share, declaration.share = True, options.incomplete[key]
     found, declared, rejected, sizes = set[str](), set[str](), set[str](), Counter[str]()
+    annotators = set[str]()
 
     def prepared() -> Iterator[Record]:
         records = records_of(name, source, options, state)
@@ -162,6 +164,7 @@ def load_corpus(
             declared.update(record.types or ())
             rejected.update(span.label for span in record.rejected)
             sizes[record.member] += 1
+            annotators.update(record.answers)
             if record.is_annotated:
                 declaration.annotated_files.add(record.member)
             settle(record, notes)
@@ -169,6 +172,8 @@ def load_corpus(
             yield record
 
     shelf = Shelf(prepared())
+    if annotators:
+        shelf = _with_consensus(shelf, tokenising, notes)
     if not shelf:
         skipped = "".join(f"; {count} {note}" for note, count in notes.items())
         raise InputError(source if is_path(source) else name, f"no documents were found{skipped}")
@@ -181,3 +186,21 @@ def load_corpus(
     source_types = frozenset(map(composed, filter(None, relabel.seen)))
     declared_types = frozenset(declared if declaration.annotated_files else ())
     return Corpus(name, docs, declared_types, notes, source_types, state.dialects)
+
+
+def _with_consensus(shelf: Shelf, tokenising: Tokenising, notes: Counter[str]) -> Shelf:
+    """Who is reliable shows only over the whole corpus, so this is a second pass."""
+    annotators = Annotators(shelf[index] for index in range(len(shelf)))
+    note = f"documents with the consensus of several annotators, {len(annotators.tallies)} in all"
+    if annotators.miss_mentions:
+        note += ", who miss many mentions, so it is taken as incomplete"
+
+    def agreed(record: Record) -> Record:
+        record = annotators.settled(record)
+        if record.answers:
+            notes[note] += 1
+            settle(record, Counter())
+            record.is_tokenised_by_us &= not fit_tokens(record)
+        return record
+
+    return Shelf(agreed(shelf[index]) for index in range(len(shelf)))

@@ -19,6 +19,7 @@ from ..annotation import (
     marked_shares,
     set_sentences,
 )
+from ..pipeline.loss.alignment import ALIGNED
 from . import docbins
 from .long_texts import tokenised
 from .pieces import Piece, pieces, split
@@ -62,28 +63,36 @@ class Reader:
         for name, file in find_docbins(Path(self.path)).items():
             docs = read_docbin(file, name, nlp.vocab, self.limit)
             if self.align:
-                yield from (
-                    piece.example(nlp.vocab, stored=True) for piece in self.pieces(docs, nlp)
-                )
+                examples = (each.example(nlp.vocab, stored=True) for each in self.pieces(docs, nlp))
+                yield from self.augmented(examples, nlp)
             else:
-                yield from self.examples(docs, nlp)
+                yield from self.augmented(self.examples(docs, nlp), nlp)
+
+    def augmented(self, examples: Iterable[Example], nlp: Language) -> Iterator[Example]:
+        for example in examples:
+            yield from self.augmenter(nlp, example) if self.augmenter else [example]
 
     def examples(self, docs: Iterable[Doc], nlp: Language) -> Iterator[Example]:
         for doc in docs:
             for piece in filter(len, split(doc, self.max_length)):
-                example = make_example(nlp, piece, self.retokenize)
-                yield from self.augmenter(nlp, example) if self.augmenter else [example]
+                yield make_example(nlp, piece, self.retokenize)
+
+    def batch(self, pieces: Iterable[Piece], nlp: Language) -> list[Example]:
+        """The examples of one step, which are augmented afresh each time."""
+        examples = []
+        for piece in pieces:
+            for example in self.augmented([piece.example(nlp.vocab)], nlp):
+                example.reference.user_data[ALIGNED] = piece.supervision
+                examples.append(example)
+        return examples
 
     def pieces(
         self, docs: Iterable[Doc], nlp: Language, is_tokenised: Iterable[bool] = ()
     ) -> Iterator[Piece]:
         """The examples as arrays: tokenised and aligned once, then split. `is_tokenised` says of
         each doc whether its tokens are `nlp`'s already."""
-        whole = (
-            Example(doc, doc) if is_done else make_example(nlp, doc, self.retokenize)
-            for doc, is_done in zip(docs, chain(is_tokenised, repeat(False)))
-        )
-        for example in self.examples(docs, nlp) if self.augmenter else whole:
+        for doc, is_done in zip(docs, chain(is_tokenised, repeat(False))):
+            example = Example(doc, doc) if is_done else make_example(nlp, doc, self.retokenize)
             yield from pieces(example, self.max_length)
 
 

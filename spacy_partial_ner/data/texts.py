@@ -61,6 +61,7 @@ def part_of(record: Record, start: int, end: int) -> Record:
         mentions=moved(record.mentions),
         unknown=moved(record.unknown),
         rejected=moved(record.rejected),
+        answers={name: moved(own) for name, own in record.answers.items()},
         tokens=[(max(a, start) - start, min(b, end) - start) for a, b in tokens] or None,
         sentence_starts=[at - start for at in starts] or None,
         title_end=None,

@@ -1,5 +1,6 @@
 """Scores at a range of thresholds from one pass over the data."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -19,6 +20,8 @@ from ..pipeline.scoring import judge, marked_share
 from ..spans import likeliest
 
 THRESHOLDS = [round(0.05 * step, 2) for step in range(1, 20)]
+# A name's mentions are right or wrong together, and many thresholds are tried, so two are too few.
+_STANDARD_ERRORS = 3
 
 
 class ThresholdSweep:
@@ -79,7 +82,22 @@ class ThresholdSweep:
             for value, score in zip(THRESHOLDS, self.scores())
         ]
 
-    def best(self, label: str | None = None) -> tuple[float, float]:
-        """The best F1, and the threshold that gives it."""
-        pairs = [(score.fscore, value) for score, value in zip(self.scores(label), THRESHOLDS)]
-        return max(pairs, key=lambda pair: (pair[0], -abs(pair[1] - 0.5)))
+    def at(self, threshold: float, label: str | None = None) -> PRFScore:
+        """The score at the nearest of THRESHOLDS."""
+        return self.scores(label)[np.abs(np.array(THRESHOLDS) - threshold).argmin()]
+
+    def best(self, usual: float, label: str | None = None) -> float:
+        """The threshold that gains most for certain, and `usual` if none does.
+
+        Guesses raise F1 if the share of them that is right is over half of the overall F1.
+        """
+        start, needed = self.at(usual, label), self.at(usual).fscore / 2
+
+        def certain_gain(score: PRFScore) -> float:
+            right, made = score.tp - start.tp, score.tp + score.fp - start.tp - start.fp
+            error = math.sqrt(abs(made) * needed * (1 - needed))
+            return right - needed * made - _STANDARD_ERRORS * error
+
+        gains = dict(zip(THRESHOLDS, map(certain_gain, self.scores(label))))
+        best = max(gains, key=gains.__getitem__)
+        return best if gains[best] > 0 else usual

@@ -19,6 +19,7 @@ from ..spans import Mention
 from .protocol import Opinion, Opinions, Settings
 
 logger = logging.getLogger("spacy_partial_ner")
+_WINDOW, _MOST_PLACES = 16, 50
 
 
 def open_file(name: str, settings: Settings) -> "Predictions | None":
@@ -26,7 +27,7 @@ def open_file(name: str, settings: Settings) -> "Predictions | None":
 
 
 class Predictions:
-    """A text is looked up whatever its white space: whole, or else sentence by sentence."""
+    """A text is looked up whatever its white space: whole, as a part of one, or by its sentences."""
 
     fingerprint: object = None
 
@@ -41,7 +42,7 @@ class Predictions:
                 self._documents[squeezed(record.text)].append(record)
 
     def __call__(self, records: Sequence[Record]) -> Opinions:
-        found = [self._whole(record) or self._by_sentence(record) for record in records]
+        found = [self._whole(r) or self._part(r.text) or self._by_sentence(r) for r in records]
         return [_opinion(own, r.text) if own else None for own, r in zip(found, records)]
 
     def _whole(self, record: Record) -> Record | None:
@@ -50,6 +51,29 @@ class Predictions:
             return None
         copies.rotate(-1)
         return copies[-1]
+
+    def _part(self, text: str) -> Record | None:
+        """The stretch of a document that has this text, wherever its sentences are taken to end."""
+        wanted = squeezed(text)
+        if wanted in self._sentences:
+            return part_of(*self._sentences[wanted])
+        for offset in range(min(_WINDOW, len(wanted))):
+            for document, place in self._windows.get(wanted[offset : offset + _WINDOW], ()):
+                if place >= offset and document.startswith(wanted, place - offset):
+                    record = self._documents[document][0]
+                    places = solid_places(record.text)[place - offset :]
+                    return part_of(record, places[0], places[len(wanted) - 1] + 1)
+        return None
+
+    @cached_property
+    def _windows(self) -> dict[str, list[tuple[str, int]]]:
+        """The documents cut into equal runs. Any text of twice that length holds a whole one."""
+        found = defaultdict(list)
+        for document in self._documents:
+            for place in range(0, len(document) - _WINDOW + 1, _WINDOW):
+                if len(own := found[document[place : place + _WINDOW]]) < _MOST_PLACES:
+                    own.append((document, place))
+        return found
 
     def _by_sentence(self, record: Record) -> Record | None:
         texts = [squeezed(record.text[start:end]) for start, end in sentence_bounds(record)]

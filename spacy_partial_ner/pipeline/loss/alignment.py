@@ -18,7 +18,7 @@ from ...annotation import (
 from ...spans import Entity
 from ..windows import MISSING
 from .supervision import Declaration, Supervision
-from .taught import DISPUTES, POSTERIOR, spans_in
+from .taught import POSTERIOR, evidence_in, spans_in
 
 # Where a reference's user_data holds its supervision, if that was aligned before training began.
 ALIGNED = "aligned_supervision"
@@ -43,13 +43,12 @@ def supervision_of(example: Example) -> Supervision:
     declaration = _declaration(annotated_types(reference), corpus_name(reference), shares)
     supervision = Supervision(declaration, alignment.is_space, is_unknown, mentions)
     supervision.rejected, _ = alignment.carry(spans_in(reference, REJECTED))
-    # Disputes and posteriors say something of all their spans together, so none may be lost.
-    disputes, cutting = alignment.carry(spans_in(reference, DISPUTES))
-    if not cutting:
-        supervision.disputes = disputes
+    # A posterior says something of all its spans together, so none may be lost.
     posterior, cutting = alignment.carry(spans_in(reference, POSTERIOR))
     if POSTERIOR in reference.spans and not cutting:
         supervision.posterior = posterior
+    if (evidence := evidence_in(reference)) is not None:
+        supervision.evidence = alignment.carry_rows(evidence)
     return supervision
 
 
@@ -71,6 +70,14 @@ class _Alignment:
             return start, end
         first = self.own.searchsorted(self.given[start], side="right") - 1
         return int(first), int(self.own.searchsorted(self.given[end], side="left"))
+
+    def carry_rows(self, rows: np.ndarray) -> np.ndarray:
+        """A row for each of the model's tokens, which is 0 where the reference's differ."""
+        if self.has_same_tokens:
+            return rows
+        places = (self.given.searchsorted(self.own[:-1], side="right") - 1).clip(max=len(rows) - 1)
+        is_same = (self.given[places] == self.own[:-1]) & (self.given[places + 1] == self.own[1:])
+        return rows[places] * is_same[:, None]
 
     def carry(self, spans: Iterable[Entity]) -> tuple[list[Entity], list[Entity]]:
         """The spans in the model's tokens, less white space at their edges; and, as they were,

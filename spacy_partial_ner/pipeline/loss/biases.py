@@ -38,20 +38,18 @@ class Supervisor:
     _rows: dict[Declaration, tuple[Array, Array]] = field(default_factory=dict, init=False)
 
     def __call__(self, supervision: Supervision) -> Biases:
-        """A further source of knowledge is a term to add to `gold`, once the masks are made."""
         declaration = supervision.declaration
         if declaration not in self._rows:
             self._rows[declaration] = self._unmarked(declaration)
         is_unknown = supervision.is_unknown[:, None]
         partition, gold = (np.where(is_unknown, 0.0, row) for row in self._rows[declaration])
-        # Disputed spans overlap, so all are closed before any is opened to its own tags.
-        spans = [*supervision.mentions, *supervision.disputes]
-        for start, end, *_ in spans:
+        for start, end, label, _ in supervision.mentions:
             partition[start:end], gold[start:end] = 0, -math.inf
-        for start, end, label, _ in spans:
             gold[np.arange(start, end), self.taggings(label, end - start)] = 0
         is_known, is_marked = gold.any(axis=1), gold[:, tags.OUTSIDE] < 0
         partition[is_marked, tags.OUTSIDE] += self.margin
+        if supervision.evidence is not None:
+            gold += supervision.evidence[:, self._evidence_columns(declaration)]
         words = ~supervision.is_space
         return Biases(partition[words], gold[words], is_known[words], is_marked[words])
 
@@ -66,7 +64,8 @@ class Supervisor:
             return None
         # A posterior says nothing about undeclared types, so it cannot give them M's credit. Nor
         # can a parent's probability be shared out among its subtypes.
-        if self.gold_discount or not set(self.labels).issuperset(types or ()):
+        labels, declared = set(self.labels), set(self.labels if types is None else types)
+        if declared - labels or (self.gold_discount and labels - declared):
             return None
         marginals = np.zeros((len(supervision), tags.count_tags(len(self.labels))))
         for start, end, label, probability in posterior:
@@ -86,6 +85,15 @@ class Supervisor:
                 found.setdefault(kind, []).append(index)
         return found
 
+    def _evidence_columns(self, declaration: Declaration) -> list[int]:
+        """Where evidence has each of the model's tags. To teachers, an undeclared type is O."""
+        types, columns = sorted(declaration.types or ()), [tags.OUTSIDE]
+        for label in self.labels:
+            declared = self.subtypes.among(label, types)
+            own = tags.of_types([types.index(declared)])[1:] if declared else None
+            columns += own or [tags.OUTSIDE] * tags.TAGS_PER_TYPE
+        return columns
+
     def _unmarked(self, declaration: Declaration) -> tuple[Array, Array]:
         """The partition's and the gold energy's biases on a token that a corpus leaves as O."""
         partition, gold = np.zeros((2, 1, tags.count_tags(len(self.labels))))
@@ -103,9 +111,7 @@ class Supervisor:
         return partition[0], gold[0]
 
     def taggings(self, label: str, length: int) -> Array:
-        """[types, length]: each tagging of a mention. One with no label is a stretch of O."""
-        if not label:
-            return np.full((1, length), tags.OUTSIDE)
+        """[types, length]: each tagging of a mention."""
         if not self.indices(label):
             raise ValueError(
                 f"The training data has the type {label!r}, but the component has only "

@@ -104,7 +104,7 @@ class Objective:
         lengths: Array,
     ) -> list[int]:
         """The sentences to learn from. Gold ones bypass selection."""
-        taught = [i for i, each in enumerate(batch) if each.posterior is not None]
+        taught = [i for i, each in enumerate(batch) if each.is_taught]
         if self.bag_size == 1 or not taught:
             return list(range(len(batch)))
         if self.rule == "printed":

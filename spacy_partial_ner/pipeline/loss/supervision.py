@@ -12,7 +12,7 @@ from spacy.tokens import Doc, Span
 from ...annotation import REJECTED, Share, declare
 from ...spans import Entity
 from ..windows import BEGIN, INSIDE, MISSING, OUTSIDE
-from .taught import record_teaching
+from .taught import record_evidence, record_posterior
 
 Bounds = Sequence[tuple[int, int]]
 
@@ -35,13 +35,18 @@ class Supervision:
     mentions: Sequence[Entity]
     # Spans that are known not to be a mention of their type.
     rejected: Sequence[Entity] = ()
-    # Where teachers conflict: each one's entities, and with no label each stretch it leaves as O.
-    disputes: Sequence[Entity] = ()
     # Every span that teachers find likely; None if the text was not taught.
     posterior: Sequence[Entity] | None = None
+    # [tokens, tags of the declared types, sorted]: the log probability that measured teachers say
+    # what they did, if that is the true tag.
+    evidence: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.is_space)
+
+    @property
+    def is_taught(self) -> bool:
+        return self.posterior is not None or self.evidence is not None
 
     def count_words(self, stop: int | None = None) -> int:
         """How many tokens, of those before `stop`, are not white space."""
@@ -57,8 +62,8 @@ class Supervision:
 
     def cut(self, bounds: Bounds) -> Iterator["Supervision"]:
         """That of each run of tokens. A span that crosses a cut is left out."""
-        kinds = self.mentions, self.rejected, self.disputes, self.posterior or ()
-        mentions, rejected, disputes, posterior = (by_piece(spans, bounds) for spans in kinds)
+        kinds = self.mentions, self.rejected, self.posterior or ()
+        mentions, rejected, posterior = (by_piece(spans, bounds) for spans in kinds)
         for start, end in bounds:
             yield Supervision(
                 self.declaration,
@@ -66,8 +71,8 @@ class Supervision:
                 self.is_unknown[start:end],
                 mentions.get(start, ()),
                 rejected.get(start, ()),
-                disputes.get(start, ()),
                 None if self.posterior is None else posterior.get(start, ()),
+                None if self.evidence is None else self.evidence[start:end],
             )
 
     def annotate(self, doc: Doc) -> None:
@@ -87,7 +92,9 @@ class Supervision:
         if self.rejected:
             doc.spans[REJECTED] = [Span(doc, *span[:3]) for span in self.rejected]
         if self.posterior is not None:
-            record_teaching(doc, self.posterior, self.disputes)
+            record_posterior(doc, self.posterior)
+        if self.evidence is not None:
+            record_evidence(doc, self.evidence)
 
 
 def by_piece(spans: Iterable[tuple], bounds: Bounds) -> dict[int, list]:

@@ -1,25 +1,42 @@
-"""How a reference doc stores what teachers said about it, beyond their agreed entities.
+"""How a reference doc stores what teachers said about it.
 
-Two span groups carry it, so that it survives a DocBin like the declaration does.
+Span groups carry it, so that it survives a DocBin like the declaration does.
 """
 
-from collections.abc import Iterable, Sequence
-from itertools import repeat
+from collections.abc import Sequence
+from itertools import pairwise, repeat
 
+import numpy as np
 from spacy.tokens import Doc, Span, SpanGroup
 
 from ...spans import Entity
 
-# The groups for a `Supervision`'s posterior, whose presence marks a doc as taught, and disputes.
-POSTERIOR, DISPUTES = "teacher_posterior", "teacher_alternatives"
+POSTERIOR, EVIDENCE = "teacher_posterior", "teacher_evidence"
 
 
-def record_teaching(doc: Doc, posterior: Sequence[Entity], disputes: Iterable[Entity]) -> None:
+def record_posterior(doc: Doc, posterior: Sequence[Entity]) -> None:
     attrs = {"probabilities": [span.confidence for span in posterior]}
     spans = [Span(doc, *span[:3]) for span in posterior]
     doc.spans[POSTERIOR] = SpanGroup(doc, name=POSTERIOR, attrs=attrs, spans=spans)
-    if options := [Span(doc, *span[:3]) for span in disputes]:
-        doc.spans[DISPUTES] = options
+
+
+def record_evidence(doc: Doc, evidence: np.ndarray) -> None:
+    """Each run of tokens with the same row of `evidence` becomes one span."""
+    changes = np.flatnonzero((evidence[1:] != evidence[:-1]).any(1)) + 1
+    edges = [0, *changes.tolist(), len(doc)]
+    attrs = {"rows": [evidence[start].astype("<f4").tobytes() for start in edges[:-1]]}
+    spans = [doc[start:end] for start, end in pairwise(edges)]
+    doc.spans[EVIDENCE] = SpanGroup(doc, name=EVIDENCE, attrs=attrs, spans=spans)
+
+
+def evidence_in(doc: Doc) -> np.ndarray | None:
+    if not (group := doc.spans.get(EVIDENCE)):
+        return None
+    rows = [np.frombuffer(row, "<f4") for row in group.attrs["rows"]]
+    evidence = np.zeros((len(doc), len(rows[0])), np.float32)
+    for span, row in zip(group, rows):
+        evidence[span.start : span.end] = row
+    return evidence
 
 
 def spans_in(doc: Doc, key: str) -> list[Entity]:
