@@ -13,6 +13,7 @@ from .pipeline.pipelines import Decoding
 from .reports import review_reports, tables
 from .reports.inspection import inspection_tables
 from .reports.notebook import showing
+from .reports.training import training_tables
 from .reviewing import corrections, label_review, suggestions
 from .serving.server import serve
 from .sources.protocol import Opinion, teacher_kinds
@@ -31,17 +32,17 @@ from .training.options import TrainOptions
 # Each result is a dict that a notebook shows as the tables that the command prints.
 compare = showing(tables.comparison_report_tables)(comparison.compare)
 correct = showing(review_reports.correction_table)(corrections.correct)
-distill = showing(lambda found: [*tables.score_tables(found), *student_tables(found)])(
+distill = showing(lambda found: [*training_tables(found), *student_tables(found)])(
     distillation.distill
 )
 evaluate = showing(tables.evaluation_tables)(scores.evaluate)
-extend = showing(lambda found: [*tables.score_tables(found), *extension_tables(found)])(
+extend = showing(lambda found: [*training_tables(found), *extension_tables(found)])(
     extension.extend
 )
 inspect = showing(inspection_tables)(inspection.inspect)
 review = showing(review_reports.review_tables)(label_review.review)
 suggest = showing(review_reports.suggestion_table)(suggestions.suggest)
-train = showing(tables.score_tables)(trainer.train)
+train = showing(training_tables)(trainer.train)
 
 __all__ = [
     "Corpus",

@@ -13,6 +13,7 @@ from spacy_partial_ner import declare
 ROOT = Path(__file__).parents[1]
 SAMPLE = ROOT / "project" / "sample"
 TINY_OVERRIDES = {
+    "plan.folds": 0,
     "training.max_steps": 120,
     "training.eval_frequency": 120,
     "training.batcher.words": 200,

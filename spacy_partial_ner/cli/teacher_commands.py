@@ -59,10 +59,11 @@ def distill(
     options: TrainOptions,
     teacher: Annotated[
         list[str] | None,
-        Option(help="A pipeline, names:FILE, patterns:FILE, hf:NAME or predictions; repeatable."),
+        Option(help="A pipeline, predictions, or a source such as llm:NAME; repeatable."),
     ] = None,
     gold: Annotated[
-        list[Path] | None, Option(metavar="CORPUS", help="Gold data to mix in.")
+        list[Path] | None,
+        Option(metavar="CORPUS", help="Gold data, to judge the teachers and learn from."),
     ] = None,
     dev: Dev = None,
     from_scratch: Annotated[
@@ -82,7 +83,7 @@ def distill(
     from ..sources.teacher import as_teachers
     from ..teaching import distillation, tables
     from ..teaching.teacher_settings import share_out
-    from ..training.labels import RULES
+    from ..training.split import RULES
 
     typed = teacher or []
     corpora = gold or (), dev or (), {RULES: ()} if options.has_rules else ()

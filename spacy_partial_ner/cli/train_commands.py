@@ -27,7 +27,8 @@ Text = Annotated[list[Path], Option(metavar="INPUT", help="Unlabelled text; repe
 
 def train_options(
     preset: Annotated[
-        str | None, Option(help="paper, fast, transformer, multitask, nite, or a config file.")
+        str | None,
+        Option(help="fast, bilstm, transformer, paper, multitask, nite or a file [default: fast]."),
     ] = None,
     vectors: Annotated[str | None, Option(help="A pipeline that has word vectors.")] = None,
     corpus_vectors: Annotated[
@@ -49,13 +50,13 @@ def train_options(
     ] = None,
     tune_thresholds: Annotated[
         bool | None,
-        Option(help="Choose thresholds on the dev data [default: if there is enough of it]."),
+        Option(help="Set thresholds, with the dev data's help [default: yes]."),
     ] = None,
     use_context: Annotated[
         bool | None,
         Option(
             "--context/--no-context",
-            help="Read documents as a whole [default: the dev data decides].",
+            help="Read documents as a whole [default: unless that does harm].",
         ),
     ] = None,
     subtypes: Annotated[
@@ -111,7 +112,7 @@ def train(
     dev: Dev = None,
     text: Annotated[
         list[Path] | None,
-        Option(metavar="INPUT", help="Text for --names and --patterns to label; repeatable."),
+        Option(metavar="INPUT", help="Unlabelled text to learn from as well; repeatable."),
     ] = None,
     source: Annotated[str | None, Option("--from", help="Fine-tune this pipeline.")] = None,
 ) -> None:
@@ -136,15 +137,10 @@ def compact(model: Model, output: Output) -> None:
 
 
 def finish(scores: dict[str, Any], output: Path) -> None:
-    from ..reports.tables import score_tables
+    from ..reports.training import heading, training_tables
 
-    if scores["ents_f"] is None:
-        print(
-            f"\nSaved {output / 'model-best'}. It has no scores, since nothing could be held out."
-        )
-        return
-    print(f"\nSaved {output / 'model-best'}. Its scores on the dev data:")
-    report(score_tables(scores))
+    print(f"\nSaved {output / 'model-best'}. {heading(scores)}")
+    report(training_tables(scores))
 
 
 def take_overrides(arguments: list[str], options: TrainOptions) -> tuple[list[str], TrainOptions]:

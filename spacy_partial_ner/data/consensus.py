@@ -16,7 +16,7 @@ Tallies = dict[str, dict[str, np.ndarray]]
 # Fewer than this share their errors too much for agreement to tell who is reliable, so they vote.
 _MANY = 5
 _ROUNDS, _FLOOR = 20, 0.01
-# Imagined answers that smooth each row of an error table: some in every cell, more in the right one.
+# Imagined answers that smooth an error table: some in every cell, and more in the right one.
 _ANY_ANSWER, _RIGHT_ANSWER = 0.1, 1.0
 # A span that is neither this likely nor this unlikely is left unknown.
 _SURE, _DOUBTFUL = 0.5, 0.4
@@ -74,7 +74,9 @@ class Annotators:
         if record.answers:
             likely = likeliest(next(self._likely))
             mentions = [m._replace(confidence=None) for m in likely if _chance(m) > _SURE]
-            doubts = [m._replace(confidence=None) for m in likely if _SURE >= _chance(m) > _DOUBTFUL]
+            doubts = [
+                m._replace(confidence=None) for m in likely if _SURE >= _chance(m) > _DOUBTFUL
+            ]
             record = replace(record, mentions=mentions, unknown=[*record.unknown, *doubts])
         if self.miss_mentions and (record.answers or record.annotator):
             record = replace(record, shares=dict.fromkeys(self.types) | record.shares)

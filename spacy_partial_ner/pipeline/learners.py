@@ -98,9 +98,7 @@ class UnifiedLearner(Learner):
         pipe._saw_declared = _check_declared(batch, pipe._saw_declared)
         pipe.progress = pipe.progress or Progress()
         discounts = cfg["gold_discount"], cfg["partition_discount"]
-        supervisor = Supervisor(
-            pipe.labels, *discounts, pipe.hierarchy, pipe.shares, cfg.get("margin", 0.0)
-        )
+        supervisor = Supervisor(pipe.labels, *discounts, pipe.hierarchy, pipe.shares)
         objective = Objective(
             supervisor, cfg["bag_size"], cfg["selection"], pipe.progress.is_trusted
         )

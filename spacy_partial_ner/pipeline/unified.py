@@ -35,7 +35,6 @@ _DEFAULTS: dict[str, Any] = {
     "context": False,
     "spans_key": None,
     "subtypes": None,
-    "margin": 0.0,
 }
 
 
@@ -228,7 +227,6 @@ def make_unified_ner(
     context: bool = False,
     spans_key: str | None = None,
     subtypes: dict[str, list[str]] | None = None,
-    margin: float = 0.0,
 ) -> UnifiedNER:
     return UnifiedNER(
         nlp.vocab,
@@ -244,5 +242,4 @@ def make_unified_ner(
         context=context,
         spans_key=spans_key,
         subtypes=subtypes,
-        margin=margin,
     ).belongs_to(nlp)

@@ -28,11 +28,11 @@ class Table(NamedTuple):
         return self.title + lines + "".join(f"{fill(note, 100)}\n" for note in self.notes)
 
 
-def _prf(score: dict[str, Any]) -> list[str]:
+def prf_cells(score: dict[str, Any]) -> list[str]:
     return [f"{100 * score[key]:.1f}" for key in "prf"]
 
 
-def _interval(bounds: list[float]) -> str:
+def interval_text(bounds: list[float]) -> str:
     return " to ".join(f"{100 * bound:.1f}" for bound in bounds)
 
 
@@ -42,18 +42,18 @@ def score_tables(scores: dict[str, Any]) -> Iterator[Table]:
     by_corpus = []
     for name, types in scores["ents_per_corpus_type"].items():
         by_corpus += [
-            [name, label, *_prf(score)] for label, score in types.items() if len(types) > 1
+            [name, label, *prf_cells(score)] for label, score in types.items() if len(types) > 1
         ]
         by_corpus.append(
             [
                 name,
                 "(all)" if len(types) > 1 else next(iter(types)),
-                *_prf(scores["ents_per_corpus"][name]),
+                *prf_cells(scores["ents_per_corpus"][name]),
             ]
         )
     yield Table("By corpus", ["Corpus", "Type", "P", "R", "F1"], by_corpus)
-    by_type = [[label, *_prf(score)] for label, score in scores["ents_per_type"].items()]
-    by_type.append(["(all)", *_prf({key: scores[f"ents_{key}"] for key in "prf"})])
+    by_type = [[label, *prf_cells(score)] for label, score in scores["ents_per_type"].items()]
+    by_type.append(["(all)", *prf_cells({key: scores[f"ents_{key}"] for key in "prf"})])
     yield Table("By type", ["Type", "P", "R", "F1"], by_type, list(_caveats(scores)))
     if "analysis" in scores:
         yield from error_tables(scores["analysis"])
@@ -146,7 +146,7 @@ def _link_table(links: dict[str, dict[str, Any]]) -> Table:
         for label, score in types.items():
             given = score.get("gold_mentions")
             shares = [f"{100 * given[k]:.1f}" if given else "-" for k in ("right", "wrong", "none")]
-            rows.append([corpus, label, f"{score['mentions']:,}", *shares, *_prf(score)])
+            rows.append([corpus, label, f"{score['mentions']:,}", *shares, *prf_cells(score)])
             if unlisted := score.get("unlisted"):
                 notes.append(
                     f"{corpus} has {unlisted['mentions']:,} mentions of {label} whose concept is "
@@ -167,7 +167,7 @@ def listed_counts(counts: dict[str, int]) -> str:
 
 
 def agreement_table(agreement: dict[str, dict[str, float]]) -> Table:
-    rows = [[label, *_prf(score)] for label, score in agreement.items()]
+    rows = [[label, *prf_cells(score)] for label, score in agreement.items()]
     return Table(
         "Agreement with the original model, on held-out text", ["Type", "P", "R", "F1"], rows
     )
@@ -190,7 +190,10 @@ def comparison_tables(name: str, result: dict[str, Any]) -> Iterator[Table]:
     yield Table(
         f"{name}: scores",
         ["Model", "P", "R", "F1", "95% interval"],
-        [[model, *_prf(score), _interval(score["f_interval"])] for model, score in scores.items()],
+        [
+            [model, *prf_cells(score), interval_text(score["f_interval"])]
+            for model, score in scores.items()
+        ],
         notes,
     )
     labels = next(iter(scores.values()))["per_type"]
@@ -198,7 +201,7 @@ def comparison_tables(name: str, result: dict[str, Any]) -> Iterator[Table]:
         f"{name}: by type",
         ["Type", "Model", "P", "R", "F1"],
         [
-            [label, model, *_prf(scores[model]["per_type"][label])]
+            [label, model, *prf_cells(scores[model]["per_type"][label])]
             for label in labels
             for model in scores
         ],
@@ -211,7 +214,7 @@ def comparison_tables(name: str, result: dict[str, Any]) -> Iterator[Table]:
                 pair["first"],
                 pair["second"],
                 f"{100 * pair['f_difference']:+.1f}",
-                _interval(pair["f_difference_interval"]),
+                interval_text(pair["f_difference_interval"]),
                 str(pair["only_first_right"]),
                 str(pair["only_second_right"]),
                 f"{pair['p_value']:.2g}",

@@ -1,7 +1,6 @@
 """Cross-validation over documents, so that no model has seen what it judges."""
 
 import logging
-import random
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -11,30 +10,14 @@ from spacy.language import Language
 
 from ..data.corpora import records_in
 from ..data.corpus import Corpus
-from ..data.texts import Texts, fingerprint
+from ..data.texts import Texts
 from ..pipeline.pipelines import load_pipeline
+from ..training.folds import assign_folds
 from ..training.plan import Plan
 from ..training.run import train_on, training_in
-from ..training.split import hold_out, without
+from ..training.split import complete_among, hold_out, without
 
 logger = logging.getLogger("spacy_partial_ner")
-
-
-def assign_folds(corpora: Sequence[Corpus], folds: int) -> list[list[int]]:
-    """Each document's fold. Copies of a text share one, in whichever corpus they are."""
-    fold_of: dict[int, int] = {}
-    assigned = []
-    for corpus in corpora:
-        texts = [fingerprint(record.text) for record in records_in(corpus)]
-        for text in random.Random(0).sample(texts, len(texts)):
-            fold_of.setdefault(text, len(fold_of) % folds)
-        assigned.append([fold_of[text] for text in texts])
-    if len(fold_of) < folds:
-        raise ValueError(
-            f"{len(fold_of)} different documents are too few for {folds} folds. "
-            "Give a `model` that was trained on other text."
-        )
-    return assigned
 
 
 def cross_validate(
@@ -42,6 +25,11 @@ def cross_validate(
 ) -> Iterator[tuple[Language, list[list[int]]]]:
     """For each fold, a model of all the others, and the fold's documents in each corpus."""
     assigned = assign_folds(corpora, folds)
+    if (filled := len(set().union(*assigned))) < folds:
+        raise ValueError(
+            f"{filled} different documents are too few for {folds} folds. "
+            "Give a `model` that was trained on other text."
+        )
     for fold in range(folds):
         logger.info(f"Training the model for fold {fold + 1} of {folds}")
         judged = [[i for i, other in enumerate(own) if other == fold] for own in assigned]
@@ -53,6 +41,7 @@ def cross_validate(
             if (indices := [i for i, other in enumerate(own) if other != fold])
         ]
         with tempfile.TemporaryDirectory() as folder, training_in(Path(folder), plan.options):
-            train_on(plan, hold_out(rest, [], plan), Path(folder))
+            split = replace(hold_out(rest, [], plan), gold=complete_among(rest))
+            train_on(plan, split, Path(folder))
             nlp = load_pipeline(folder, plan.options.gpu_id)
         yield nlp, judged

@@ -27,7 +27,7 @@ def open_file(name: str, settings: Settings) -> "Predictions | None":
 
 
 class Predictions:
-    """A text is looked up whatever its white space: whole, as a part of one, or by its sentences."""
+    """A text is looked up whatever its white space: whole, as a part, or by its sentences."""
 
     fingerprint: object = None
 

@@ -30,8 +30,8 @@ class Teacher:
 
     Args:
         source: A pipeline (loaded, a folder or a package), `names:FILE`, `patterns:FILE`,
-            `hf:NAME`, predictions (a file or Docs), a `Source`, or a name that a registered kind
-            takes.
+            `hf:NAME`, `llm:NAME`, predictions (a file or Docs), a `Source`, or a name that a
+            registered kind takes.
         rename: New names for its types.
         types: The types that it teaches, by their new names. By default, all.
         share: The share of the mentions that it finds, if it misses many, as rules do. None has
@@ -80,10 +80,11 @@ class Teacher:
         # A component that does not list its labels is taken to know the types that it gave.
         given = {m.label for opinion in raw if opinion for m in opinion.mentions}
         known = {label for opinion in raw if opinion for label in opinion.types}
-        return [opinion and self._relabel(opinion, given - known) for opinion in raw]
+        return [opinion and self.relabel(opinion, given - known) for opinion in raw]
 
-    def _relabel(self, opinion: Opinion, unlisted: set[str]) -> Opinion:
-        names = {own: new for own in opinion.types | unlisted if (new := self.label_of(own))}
+    def relabel(self, opinion: Opinion, unlisted: Iterable[str] = ()) -> Opinion:
+        """An opinion under this teacher's names. `unlisted` are further types that it knows."""
+        names = {own: new for own in {*opinion.types, *unlisted} if (new := self.label_of(own))}
 
         def kept(mentions: list[Mention]) -> list[Mention]:
             return [m._replace(label=names[m.label]) for m in mentions if m.label in names]

@@ -16,8 +16,9 @@ from ..pipeline.rules import RuleNER
 from ..pipeline.unified import UnifiedNER
 from ..sources.pipeline_source import PipelineSource
 from ..sources.teacher import Teacher
-from ..training.labels import Rules, teach_old_types
+from ..training.lessons import teach_old_types
 from ..training.plan import Plan
+from ..training.rules import Rules
 from ..training.run import train_on
 from ..training.split import Split
 from ..training.start import check_own_vectors
@@ -33,7 +34,7 @@ def is_unified(nlp: Language) -> bool:
 
 def absorb_types(
     original: Language, old: Teacher, plan: Plan, split: Split, rules: Rules, folder: Path
-) -> None:
+) -> dict[str, Any]:
     """Train a copy of `original` on the split, in which `old` labels the types that it had."""
     check_own_vectors(plan)
     source = PipelineSource(original, None, is_as_saved=old.source is not original)
@@ -53,7 +54,7 @@ def absorb_types(
             pipe.active_labels = sorted(set(pipe.hierarchy.finest(types)) & set(pipe.labels))
         return trained
 
-    train_on(plan, split, folder, nlp, rules, finish)
+    return train_on(plan, split, folder, nlp, rules, finish)
 
 
 def _trainable_copy(original: Language, kept: set[str]) -> Language:

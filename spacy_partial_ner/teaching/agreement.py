@@ -9,9 +9,12 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..annotation import annotated_types, corpus_name, declare
+from ..data.formats.records import Record
+from ..data.texts import name_key
 from ..evaluation.scores import predict
 from ..pipeline.merged import SPANS_KEY
 from ..pipeline.scoring import score_entities
+from ..sources.protocol import Opinion
 
 logger = logging.getLogger("spacy_partial_ner")
 FEW_NAMES, LOW_AGREEMENT = 100, 0.7
@@ -19,9 +22,15 @@ FEW_NAMES, LOW_AGREEMENT = 100, 0.7
 _HIGH_CLASH_SHARE, _FEW_CLASHES = 0.05, 3
 
 
-def count_names(docs: Iterable[Doc], types: Iterable[str]) -> dict[str, int]:
+def count_names(
+    records: Iterable[Record], opinions: Iterable[Opinion], types: Iterable[str]
+) -> dict[str, int]:
     """The number of distinct names of each type, whatever their letter case."""
-    names = {(entity.label_, entity.text.casefold()) for doc in docs for entity in doc.ents}
+    names = {
+        (mention.label, name_key(record.text[mention.start : mention.end]))
+        for record, opinion in zip(records, opinions)
+        for mention in opinion.mentions
+    }
     counts = Counter(label for label, _ in names)
     return {label: counts[label] for label in sorted(types)}
 
@@ -32,19 +41,25 @@ def agreement(nlp: Language, labelled: Iterable[Doc]) -> dict[str, dict[str, flo
     return score_entities(predict(nlp, docs))["ents_per_type"]
 
 
-def warn_of_weak_types(names: Mapping[str, int], agreed: Mapping[str, Mapping[str, float]]) -> None:
+def warn_of_few_names(names: Mapping[str, int]) -> None:
     if few := [f"{label} {count}" for label, count in names.items() if count < FEW_NAMES]:
         logger.warning(
             f"The text holds few distinct names ({', '.join(few)}), and a student learns little "
             "beyond those. Give it more `text` in which these types occur."
         )
+
+
+def warn_of_disagreement(agreed: Mapping[str, Mapping[str, float]], can_merge: bool) -> None:
     low = [
         f"{k} {100 * score['f']:.0f}" for k, score in agreed.items() if score["f"] < LOW_AGREEMENT
     ]
     if low:
+        cure = "keep the teachers whole with `partial-ner merge`"
+        if not can_merge:
+            cure = "correct some sentences as `gold`, which shows where the teachers are wrong"
         logger.warning(
             f"The student's agreement with its teachers is low (F1: {', '.join(low)}). Give it "
-            "more `text` or more `epochs`, or keep the teachers whole with `partial-ner merge`."
+            f"more `text` or more `epochs`, or {cure}."
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +12,28 @@ from ..annotation import annotated_types, declare, marked_shares
 from ..data.corpus import Corpus
 from ..data.inputs import Corpora, named
 from ..data.options import ReadOptions
+from ..data.texts import Texts
 from ..files import PathLike
 from ..pipeline.pipelines import load_pipeline
 from ..sources.kinds import files_of
-from ..sources.protocol import Opinion, Settings
+from ..sources.protocol import Settings
 from ..sources.teacher import Teacher, as_teachers
-from ..training.labels import Rules, taught_corpus
+from ..training.lessons import pooled, taught_corpus
+from ..training.marks import estimated, measured
 from ..training.options import TrainOptions
 from ..training.output import CACHE
 from ..training.plan import Plan
+from ..training.rules import Rules
 from ..training.run import train_on, training_in
 from ..training.split import Inputs, Split
 from ..training.trainer import read_split
-from .agreement import agreement, count_names, warn_of_weak_types
+from .agreement import agreement, count_names, warn_of_disagreement, warn_of_few_names
+from .evidence import evidence_corpus, other_names
 from .panel import Engine, Panel
 from .warm_start import best_donor, fitting_donors, student_of
+
+# A teacher with a higher F1 than this has most likely trained on the gold, which cannot judge it.
+_BY_HEART = 0.95
 
 
 def distill(
@@ -49,7 +57,7 @@ def distill(
             names or patterns.
         text: Files in any format, Docs or strings. Their labels are not read.
         output: The folder to write.
-        gold: Annotated corpora to mix in.
+        gold: Annotated corpora. They judge the teachers, and the student learns from them too.
         dev: Annotated corpora on which the model is chosen. By default, held-out text and `gold`.
         read: How the files are read. Its `types` and `rename` apply to `gold` and `dev`.
         options: How to train.
@@ -59,8 +67,9 @@ def distill(
         address: The Ray cluster's address. By default Ray runs on this machine.
 
     Returns:
-        The dev scores. For each taught type, "names" has the number of distinct names in the
-        text, and "agreement" the student's scores against its teachers on held-out text.
+        The scores, as `train` gives them. With no gold, "scored_on" is "teachers". For each taught
+        type, "names" has the number of distinct names in the text, and "agreement" the student's
+        scores against its teachers on held-out text.
 
     Raises:
         InputError: A teacher or a file cannot be read, a teacher has nothing to teach, or `output`
@@ -85,48 +94,51 @@ def distill(
         plan.subtypes = plan.subtypes or panel.subtypes()
         rules = Rules(plan, read)
         panel.hand_over_rules(rules)
-        split = read_split(inputs, plan, rules, *panel.own_types())
+        split = read_split(inputs, plan, rules, *panel.own_types(), keeps_text=not panel.teachers)
         if not panel.teachers:
             return {**train_on(plan, split, folder, rules=rules), "names": {}, "agreement": {}}
-        taught, unseen = _teach(panel, plan, split, folder, is_dev_given=bool(inputs.dev))
-        donor = best_donor(donors, split.training)
+        names, unseen, is_judged = _teach(panel, plan, split, folder)
+        if inputs.dev:
+            untaught = panel.untaught_types().difference(*(c.types for c in split.training))
+            split.dev = [_without(untaught, corpus) for corpus in split.dev]
+        elif unseen.docs and not (is_judged or split.folds):
+            split.dev.insert(0, unseen)
+        # The gold may have given the teachers' types other names.
+        donor = best_donor(fitting_donors(panel.donors(), plan) if donors else [], split.training)
         start = student_of(donor, plan, split.training) if donor else None
         scores = train_on(plan, split, folder, start, rules)
-        names = count_names(taught.docs, taught.types)
         agreed = agreement(load_pipeline(folder, options.gpu_id), unseen.docs)
-    warn_of_weak_types(names, agreed)
+    warn_of_few_names(names)
+    # To disagree with teachers that are wrong, or with their vote, is what the student is for.
+    if not (is_judged or any(mark["is_estimated"] for mark in split.marks.values())):
+        warn_of_disagreement(agreed, panel.can_merge())
     return {**scores, "names": names, "agreement": agreed}
 
 
 def _teach(
-    panel: Panel, plan: Plan, split: Split, folder: Path, is_dev_given: bool
-) -> tuple[Corpus, Corpus]:
-    """Add the teachers' labels to the split. Returns those to train on and those held out."""
-    opinions, count = panel.opinions([*split.text, *split.unseen], folder / CACHE), len(split.text)
+    panel: Panel, plan: Plan, split: Split, folder: Path
+) -> tuple[dict[str, int], Corpus, bool]:
+    """Add the teachers' labels to the split. Returns the count of each type's distinct names, the
+    held-out text with their vote, and whether the gold has judged them."""
+    gold, dev = split.exams(plan) if plan["adapts"] else ([], [])
+    parts = split.text, split.unseen, panel.show_examples(gold), dev
+    answers = panel.lessons([record for part in parts for record in part], folder / CACHE)
+    remaining = iter(answers)
+    lessons, unseen, exam, dev_exam = (list(islice(remaining, len(part))) for part in parts)
+    related = {*plan.subtypes, *(kind for kinds in plan.subtypes.values() for kind in kinds)}
+    panel.rename(other_names(exam, related), answers)
+    votes, marks = pooled([*lessons, *unseen]), measured(exam)
     odds = plan["teacher_odds"] if plan["adapts"] else 1.0
-    taught = taught_corpus(plan, split.text, opinions[:count], False, odds)
-    unseen = taught_corpus(plan, split.unseen, opinions[count:], True, odds)
-    if not (split.training or split.dev):
-        _decode_without_gold(plan, opinions)
+    is_judged = any(mark["f"] < _BY_HEART for mark in marks.values())
+    if is_judged:
+        taught = evidence_corpus(plan, lessons, exam, Texts(gold))
+    else:
+        taught = taught_corpus(plan, split.text, votes, odds=odds)
     split.training.insert(0, taught)
-    if is_dev_given:
-        untaught = panel.untaught_types().difference(*(corpus.types for corpus in split.training))
-        split.dev = [_without(untaught, corpus) for corpus in split.dev]
-    elif unseen.docs:
-        split.dev.insert(0, unseen)
-    # Where every document declares every type the discounts weigh nothing. They would only keep
-    # the student from learning its teachers' probabilities.
-    if len({annotated_types(doc) for corpus in split.training for doc in corpus.docs}) == 1:
-        plan.drop_discounts()
-    return taught, unseen
-
-
-def _decode_without_gold(plan: Plan, opinions: Sequence[Sequence[Opinion]]) -> None:
-    """A threshold that is tuned on a teacher's labels would only copy that teacher's misses."""
-    spans = (span for given in opinions for opinion in given for span in opinion.posterior)
-    is_open = plan["adapts"] and plan.tunes_thresholds is None
-    if is_open and any(span.confidence != 1 for span in spans):
-        plan.fix_decoding(plan["student_threshold"])
+    split.is_taught = True
+    split.marks |= marks | measured(dev_exam) or estimated(lessons, votes)
+    held_out = taught_corpus(plan, split.unseen, votes[len(lessons) :], True, odds)
+    return count_names(split.text, votes, taught.types), held_out, is_judged
 
 
 def _without(types: set[str], corpus: Corpus) -> Corpus:

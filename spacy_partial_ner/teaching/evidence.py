@@ -16,8 +16,9 @@ from ..data.texts import Texts
 from ..pipeline.loss.taught import record_evidence
 from ..sources.protocol import Opinion
 from ..spans import overlapping
-from ..training.lessons import TAUGHT, Lesson
+from ..training.lessons import Lesson
 from ..training.plan import Plan
+from ..training.split import TAUGHT
 from ..training.taught_text import SENTENCE_TOKENS, labels_in_tokens, words_of
 from .error_tables import SILENT, error_table
 
@@ -28,13 +29,14 @@ Array = np.ndarray
 _SAME_MENTIONS, _SAME_SHARE = 3, 0.4
 
 
-def other_names(exam: Sequence[Lesson]) -> dict[str, dict[str, str]]:
-    """For each teacher, the gold type that each of its own turns out to be."""
+def other_names(exam: Sequence[Lesson], distinct: Collection[str]) -> dict[str, dict[str, str]]:
+    """For each teacher, the gold type that each of its own turns out to be, if not `distinct`."""
     found: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     gold_types = {label for record, _ in exam for label in record.types or ()}
     for record, opinions in exam:
         for name, opinion in opinions.items():
-            for mention in (m for m in opinion.mentions if m.label not in gold_types):
+            foreign = opinion.types - gold_types - set(distinct)
+            for mention in (m for m in opinion.mentions if m.label in foreign):
                 under = overlapping(record.mentions, mention)
                 found[name, mention.label][under[0].label if under else ""] += 1
     names: dict[str, dict[str, str]] = defaultdict(dict)

@@ -21,10 +21,11 @@ from ..pipeline.pipelines import Pipeline, entity_types, load_pipeline
 from ..pipeline.scoring import score_entities
 from ..sources.kinds import files_of, short_name
 from ..sources.teacher import Teacher
-from ..training.labels import Rules
+from ..training.exam import dev_scores
 from ..training.options import TrainOptions
 from ..training.plan import Plan
-from ..training.run import dev_scores, train_on, training_in
+from ..training.rules import Rules
+from ..training.run import train_on, training_in
 from ..training.split import Inputs, Split
 from ..training.trainer import read_split
 from .absorption import absorb_types, is_unified
@@ -56,8 +57,8 @@ def extend(
         model: A pipeline: loaded, a folder or a package. It is not changed.
         corpora: Annotated corpora. There may be none if `options` has names or patterns.
         output: The folder to write.
-        text: Unlabelled text. Names and patterns label it, the old types are kept on it where they
-            are learned again, and agreement and clashes are measured on it.
+        text: Unlabelled text. The new types are learned from it too, the old types are kept on it
+            where they are learned again, and agreement and clashes are measured on a part.
         dev: Annotated corpora on which the model is chosen. By default some are held out.
         read: How the files are read.
         options: How to train.
@@ -88,21 +89,22 @@ def extend(
         is_beside = not (absorb or is_unified(nlp))
         plan = Plan(options, None if is_beside else nlp, nlp.lang)
         rules = Rules(plan, read)
-        split = read_split(inputs, plan, rules, *([] if is_beside else [known]))
+        # Agreement with the original is measured on held-out text, so there must be some.
+        taught, may_fold = ([], bool(inputs.text)) if is_beside else ([known], False)
+        split = read_split(inputs, plan, rules, *taught, may_fold=may_fold)
         references = [doc for corpus in split.dev for doc in corpus.docs]
-        unseen = split.unseen + (split.text if is_beside and not rules else [])
         if is_beside:
-            _train_beside(nlp, old, plan, split, rules, folder)
+            scores = _train_beside(nlp, old, plan, split, rules, folder)
         else:
-            absorb_types(nlp, old, plan, split, rules, folder)
+            scores = absorb_types(nlp, old, plan, split, rules, folder)
         extended, kept = load_pipeline(folder, options.gpu_id), set(filter(old.label_of, known))
-        docs = [tokenize(plan.reader, record) for record in unseen]
-        return _report(nlp, extended, kept, references, docs, is_beside)
+        docs = [tokenize(plan.reader, record) for record in split.unseen]
+        return _report(scores, nlp, extended, kept, references, docs, is_beside)
 
 
 def _train_beside(
     nlp: Language, old: Teacher, plan: Plan, split: Split, rules: Rules, folder: Path
-) -> None:
+) -> dict[str, Any]:
     """The new types' model is the one that `train` would make. It comes first among the members,
     so it wins an overlap with an entity that has no confidence."""
     new_types = set().union(*(corpus.types for corpus in split.training))
@@ -126,10 +128,11 @@ def _train_beside(
         give_name(extended, f"{nlp.meta['name']}_extended", f"Extended from {Teacher(nlp).name}.")
         return extended
 
-    train_on(plan, split, folder, rules=rules, finish=finish)
+    return train_on(plan, split, folder, rules=rules, finish=finish)
 
 
 def _report(
+    scores: dict[str, Any],
     original: Language,
     extended: Language,
     kept: set[str],
@@ -138,7 +141,10 @@ def _report(
     is_beside: bool,
 ) -> dict[str, Any]:
     before, after = (predict(nlp, [*references, *unseen]) for nlp in (original, extended))
-    scores = dev_scores(after[: len(references)])
+    if scores["scored_on"] != "folds":
+        # The training's own were of the new part alone, or also on the old types' labels.
+        kept_keys = scores.keys() & {"sources", "new_names"}
+        scores = dev_scores(after[: len(references)]) | {key: scores[key] for key in kept_keys}
     pairs = [
         Example(new.predicted, declare(old.predicted, kept)) for old, new in zip(before, after)
     ]

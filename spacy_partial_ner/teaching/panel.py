@@ -3,21 +3,23 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from ..data.formats.records import Record
 from ..data.inputs import is_path
+from ..data.texts import Texts
 from ..files import InputError
 from ..sources.pipeline_source import PipelineSource
 from ..sources.predictions import Predictions
-from ..sources.protocol import Opinion, Settings, Source
+from ..sources.protocol import LearnsFromExamples, Settings, Source
 from ..sources.rule_source import RuleSource
 from ..sources.teacher import Asker, Teacher
 from ..tagging.ray_cluster import map_on_ray
-from ..training.labels import Rules
+from ..training.lessons import Lesson
+from ..training.rules import Rules
 from .teacher_settings import check_names
 from .warm_start import Donor
 
@@ -61,6 +63,10 @@ class Panel:
             if not teacher.label_of(label)
         }
 
+    def can_merge(self) -> bool:
+        """Whether `merge` could keep them whole, in a pipeline that is as cheap to run."""
+        return all(isinstance(source, PipelineSource) for _, source in self.teachers)
+
     def donors(self) -> Iterator[Donor]:
         """Each spaCy pipeline among them, and each member of a merged one."""
         for teacher, source in self.teachers:
@@ -83,18 +89,43 @@ class Panel:
                 rules.add(teacher, source)
         self.teachers = [pair for pair in self.teachers if not isinstance(pair[1], RuleSource)]
 
-    def opinions(self, records: Sequence[Record], cache_folder: Path) -> list[list[Opinion]]:
-        """For each record, what the teachers that have an opinion of it say."""
-        answers = []
-        for teacher, source in self.teachers:
+    @property
+    def names(self) -> list[str]:
+        """Each teacher's own, with a number where several have the same."""
+        given = [teacher.name for teacher, _ in self.teachers]
+        return [n if given.count(n) == 1 else f"{n} ({i})" for i, n in enumerate(given, 1)]
+
+    def show_examples(self, gold: Sequence[Record]) -> list[Record]:
+        """Let teachers take examples from the gold. What is returned can still judge them."""
+        learners = [s for _, s in self.teachers if gold and isinstance(s, LearnsFromExamples)]
+        shown = Texts(record for source in learners for record in source.show_examples(gold))
+        return [part for record in gold for part in shown.remainder(record)]
+
+    def rename(self, new_names: Mapping[str, Mapping[str, str]], lessons: Sequence[Lesson]) -> None:
+        """Give some teachers' types other names, also in what they have said."""
+        for place, (name, (teacher, source)) in enumerate(zip(self.names, self.teachers)):
+            if new := new_names.get(name):
+                taught = {own: k for own in source.types if (k := teacher.label_of(own))}
+                rename = {own: new.get(label, label) for own, label in taught.items()}
+                types = None if teacher.types is None else set(rename.values())
+                self.teachers[place] = replace(teacher, rename=rename, types=types), source
+                for _, opinions in lessons:
+                    if name in opinions:
+                        opinions[name] = Teacher(source, new).relabel(opinions[name])
+
+    def lessons(self, records: Sequence[Record], cache_folder: Path) -> list[Lesson]:
+        lessons = [Lesson(record, {}) for record in records]
+        for name, (teacher, source) in zip(self.names, self.teachers):
             opinions = teacher.ask(source, records, cache_folder, self._asker(teacher, source))
             counts = Counter(m.label for opinion in opinions if opinion for m in opinion.mentions)
             if not counts:
                 raise InputError(teacher.name, "this teacher finds no entity to teach in the text")
             found = ", ".join(f"{label} {count:,}" for label, count in sorted(counts.items()))
             logger.info(f"{teacher.name}: {found}")
-            answers.append(opinions)
-        return [[opinion for opinion in by_teacher if opinion] for by_teacher in zip(*answers)]
+            for lesson, opinion in zip(lessons, opinions):
+                if opinion:
+                    lesson.opinions[name] = opinion
+        return lessons
 
     def _asker(self, teacher: Teacher, source: Source) -> Asker | None:
         if self.engine.name != "ray" or isinstance(source, Predictions):

@@ -11,7 +11,7 @@ from ..data.options import ReadOptions
 from ..files import InputError
 from ..sources.kinds import short_name
 from ..sources.teacher import Teacher
-from ..training.labels import RULES
+from ..training.split import RULES
 
 
 def share_out(

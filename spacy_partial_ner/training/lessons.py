@@ -18,11 +18,10 @@ from ..sources.teacher import Teacher
 from ..spans import likeliest
 from .output import CACHE
 from .plan import Plan
-from .split import Split
+from .split import TAUGHT, Split
 from .taught_text import TaughtText
 
 logger = logging.getLogger("spacy_partial_ner")
-TAUGHT = "taught"
 
 
 class Lesson(NamedTuple):
@@ -86,7 +85,7 @@ def teach_old_types(plan: Plan, split: Split, old: Teacher, source: Source, outp
         if records:
             opinions = old.ask(source, records, output / CACHE)
             corpora.append(taught_corpus(plan, records, opinions, is_dev))
-    split.is_taught = True
+    split.is_taught, split.gold = True, frozenset()
 
 
 def _shares(opinions: Iterable[Opinion]) -> dict[str, float | None]:

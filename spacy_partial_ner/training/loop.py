@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,9 +15,9 @@ from spacy.schemas import ConfigSchemaTraining
 from spacy.training import Example, loop
 from spacy.util import registry
 from thinc.api import fix_random_seed, get_current_ops, set_current_ops, set_gpu_allocator
+from tqdm import tqdm
 
 from ..data.formats.records import MAX_DOCUMENT_CHARACTERS
-from ..data.pieces import Piece
 from ..ml.shim import stop_leaks
 from .checkpoints import Checkpoint, load_weights, weights_of
 
@@ -29,6 +29,13 @@ _LOOP_SETTINGS = (
     "annotating_components",
     "before_update",
 )
+
+
+class Material(NamedTuple):
+    """What the batcher draws from, and what makes examples of a batch of that."""
+
+    items: list
+    as_examples: Callable[[list], list[Example]]
 
 
 @contextmanager
@@ -45,9 +52,18 @@ def own_state() -> Iterator[None]:
         set_current_ops(ops)
 
 
+def practise(nlp: Language, material: Material, training: dict[str, Any]) -> None:
+    """Train as a config's section `training` says, with no log, no dev data and no checkpoint."""
+    settings, batches = _started(nlp, material, training | {"patience": 0})
+    steps = _steps(nlp, settings, batches, lambda: (0.0, {}))
+    count = settings["max_steps"] or None
+    for _ in tqdm(islice(steps, count), "Training", count, disable=None, leave=False, delay=2):
+        pass
+
+
 def fit(
     nlp: Language,
-    training: Sequence[Piece | Example],
+    material: Material,
     dev: Sequence[Example],
     checkpoint: Checkpoint,
     on_best: Callable[[], None],
@@ -58,18 +74,8 @@ def fit(
 
     With no `dev` nothing is scored: the latest weights count as the best, and {} is returned.
     """
-    settings = registry.resolve(nlp.config.interpolate()["training"], schema=ConfigSchemaTraining)  # type: ignore[arg-type]
-    optimizer, frozen = settings["optimizer"], settings["frozen_components"]
-    if settings["seed"] is not None:
-        fix_random_seed(settings["seed"])
-    if settings["gpu_allocator"] and get_current_ops().name == "cupy":
-        set_gpu_allocator(settings["gpu_allocator"])
-    for _, pipe in nlp.pipeline:
-        if getattr(pipe, "listening_components", None):
-            stop_leaks(pipe.model)  # type: ignore[attr-defined]
-    corpus: Any = lambda _: training  # noqa: E731
-    epochs = max(settings["max_epochs"], 0)
-    batches = loop.create_train_batches(nlp, corpus, settings["batcher"], epochs)
+    settings, batches = _started(nlp, material, nlp.config.interpolate()["training"])
+    optimizer = settings["optimizer"]
     if resume:
         checkpoint.restore(nlp, optimizer)
         # The batches are drawn again as far as they went. An empty one stands for the last.
@@ -83,16 +89,8 @@ def fit(
     else:
         evaluate = lambda: (0.0, {})  # noqa: E731
         settings.update(score_weights={}, patience=0)
-    steps = loop.train_while_improving(
-        nlp,
-        optimizer,
-        ((epoch, [_example(item, nlp) for item in batch]) for epoch, batch in batches),
-        evaluate,
-        exclude=frozen,
-        max_steps=0,
-        **{key: settings[key] for key in _LOOP_SETTINGS},
-    )
-    with nlp.select_pipes(disable=frozen), _showing_scores(nlp, bool(dev)):
+    steps = _steps(nlp, settings, batches, evaluate)
+    with nlp.select_pipes(disable=settings["frozen_components"]), _showing_scores(nlp, bool(dev)):
         log, finish_log = settings["logger"](nlp, sys.stdout, sys.stderr)
 
     def consider(info: dict[str, Any]) -> None:
@@ -137,5 +135,29 @@ def _showing_scores(nlp: Language, is_scored: bool) -> Iterator[None]:
         nlp.config["training"]["score_weights"] = weights
 
 
-def _example(item: Piece | Example, nlp: Language) -> Example:
-    return item.example(nlp.vocab) if isinstance(item, Piece) else item
+def _started(nlp: Language, material: Material, training: dict[str, Any]) -> tuple[dict, Iterator]:
+    """The settings, resolved, and the batches with their epochs."""
+    settings = registry.resolve(training, schema=ConfigSchemaTraining)  # type: ignore[arg-type]
+    if settings["seed"] is not None:
+        fix_random_seed(settings["seed"])
+    if settings["gpu_allocator"] and get_current_ops().name == "cupy":
+        set_gpu_allocator(settings["gpu_allocator"])
+    for _, pipe in nlp.pipeline:
+        if getattr(pipe, "listening_components", None):
+            stop_leaks(pipe.model)  # type: ignore[attr-defined]
+    corpus: Any = lambda _: material.items  # noqa: E731
+    epochs = max(settings["max_epochs"], 0)
+    batches = loop.create_train_batches(nlp, corpus, settings["batcher"], epochs)
+    return settings, ((epoch, material.as_examples(batch)) for epoch, batch in batches)
+
+
+def _steps(nlp: Language, settings: dict, batches: Iterator, evaluate: Callable) -> Iterator:
+    return loop.train_while_improving(
+        nlp,
+        settings["optimizer"],
+        batches,
+        evaluate,
+        exclude=settings["frozen_components"],
+        max_steps=0,
+        **{key: settings[key] for key in _LOOP_SETTINGS},
+    )

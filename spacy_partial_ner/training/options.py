@@ -15,8 +15,8 @@ class TrainOptions:
     """How to train.
 
     Attributes:
-        preset: paper, fast, transformer, multitask, nite, or a config file. None is the paper's
-            network, with its decoding tuned.
+        preset: fast, bilstm, transformer, paper, multitask, nite, or a config file. None is
+            fast, or the preset of a model that goes on training.
         vectors: A pipeline whose word vectors the network reads.
         corpus_vectors: Also learn floret vectors from the training text.
         compact_vectors: Save a reduced copy of the vectors inside the model, in their place.
@@ -27,9 +27,10 @@ class TrainOptions:
         weights: How many times an epoch to see a corpus, by its name or path.
         balance: Give each corpus a share in proportion to the square root of its size.
         ensemble: Trained models of the same types, to average with the new one.
-        tune_thresholds: Choose thresholds on the dev data. None does so if there is enough of it,
-            unless the preset is a paper's or a file.
-        context: Read documents as a whole. None lets the dev data decide, in the same cases.
+        tune_thresholds: Set thresholds, and move them where the dev data gives good evidence.
+            None does so unless the preset is a paper's or a file.
+        context: Read documents as a whole. None does so in the same cases, unless it does harm
+            on the dev data.
         subtypes: For each parent type, its subtypes.
         names: Name lists, each a file or a pair of a type and a file.
         patterns: Files of `entity_ruler` patterns and regular expressions.

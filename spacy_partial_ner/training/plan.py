@@ -1,7 +1,7 @@
 """The plan of a run: its preset and options, resolved once into a config."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from importlib.resources import files
 from importlib.util import find_spec
@@ -20,11 +20,10 @@ from ..pipeline.subtypes import Subtypes
 from ..pipeline.tokenizer import has_segmenter
 from .options import TrainOptions
 
-DEFAULT = "default"
 _FILES = {
-    DEFAULT: "unified.cfg",
-    "paper": "unified.cfg",
     "fast": "fast.cfg",
+    "bilstm": "unified.cfg",
+    "paper": "unified.cfg",
     "transformer": "transformer.cfg",
     "multitask": "multitask.cfg",
     "nite": "nite.cfg",
@@ -41,9 +40,7 @@ class Plan:
         config: spaCy's config. Its section `plan` has what is decided around spaCy's loop.
         subtypes: For each parent type, its subtypes.
         weights: How many times an epoch to see a corpus, by its name.
-        tunes_thresholds: Whether the dev data chooses thresholds; None if its amount decides that.
-        threshold: One that the trained model gets in their place, or None.
-        context: Whether the model reads documents as a whole; None if the dev data decides.
+        recipe: The settings of the recipes that it follows now.
     """
 
     def __init__(
@@ -55,13 +52,28 @@ class Plan:
         self.config = _configured(self.preset, options, options.lang or lang)
         self.subtypes = Subtypes(options.subtypes).children
         self.weights: dict[str, float] = {}
-        self.tunes_thresholds, self.context = options.tune_thresholds, options.context
-        self.threshold: float | None = None
+        self.recipe: dict[str, Any] = {}
         if like is not None and our_component(like):
             self.prefer("corpora.train.retokenize", retokenizes(like))
 
     def __getitem__(self, setting: str) -> Any:
+        if setting in self.recipe and not self.is_given(f"plan.{setting}"):
+            return self.recipe[setting]
         return self.config["plan"][setting]
+
+    def follow(self, recipes: Iterable[str]) -> None:
+        self.recipe = {k: v for name in recipes for k, v in self.config["plan"][name].items()}
+
+    @property
+    def can_practise(self) -> bool:
+        """Whether a model can be trained on corpora in memory, and give probabilities."""
+        reader = self.config["corpora"]["train"].get("@readers")
+        return reader == "spacy_partial_ner.Corpus.v1" and bool(model_settings(self.config))
+
+    @property
+    def folds(self) -> int:
+        """In how many parts little gold is cross-validated; 0 if models are not to be compared."""
+        return self["folds"] if self["adapts"] and self.can_practise else 0
 
     @property
     def lang(self) -> str:
@@ -102,22 +114,19 @@ class Plan:
             key = "training.optimizer.learn_rate.initial_rate"
             self.prefer(key, rate * self["fine_tuning_rate"])
 
-    def drop_discounts(self) -> None:
-        for name in self._unified_components:
-            keys = [f"components.{name}.{key}" for key in ("gold_discount", "partition_discount")]
-            if not any(map(self.is_given, keys)):
-                for key in keys:
-                    self.prefer(key, 0.0)
+    def ending(self) -> dict[str, Any]:
+        """The section `training`, for a few more steps at a lower learning rate."""
+        training = self.config.interpolate()["training"] | {"max_steps": self["ending_steps"]}
+        if rate := self._rate_schedule.get("initial_rate"):
+            training["optimizer"]["learn_rate"] = rate * self["fine_tuning_rate"]
+        return training | {"max_epochs": 0}
 
-    def fix_decoding(self, threshold: float) -> None:
-        """Decode with context at this threshold, and leave neither to the dev data."""
-        if not any(self.is_given(f"components.{n}.threshold") for n in self._unified_components):
-            self.threshold = threshold
-        self.tunes_thresholds, self.context = False, self.context is not False
+    def fit_to(self, lengths: Mapping[str, list[int]], preferred: Mapping[str, float]) -> None:
+        """Set the weights and the steps, given the lengths of each corpus's examples.
 
-    def fit_to(self, lengths: Mapping[str, list[int]]) -> None:
-        """Set the weights and the steps, given the lengths of each corpus's examples."""
-        training, weights = self.config["training"], self._weights(lengths)
+        The `preferred` weights give way to any that the user has set.
+        """
+        training, weights = self.config["training"], self._weights(lengths, preferred)
         if not self.is_given("training.max_steps"):
             evaluations = self["evaluations"]
             steps = self._steps(lengths, weights)
@@ -146,22 +155,20 @@ class Plan:
         schedule = self.config["training"]["optimizer"].get("learn_rate")
         return schedule if isinstance(schedule, dict) else {}
 
-    @property
-    def _unified_components(self) -> list[str]:
-        components = self.config["components"]
-        return [name for name in components if components[name].get("factory") == "unified_ner"]
-
-    def _weights(self, lengths: Mapping[str, list[int]]) -> dict[str, float]:
+    def _weights(
+        self, lengths: Mapping[str, list[int]], preferred: Mapping[str, float]
+    ) -> dict[str, float]:
         sizes = {name: max(sum(own), 1) for name, own in lengths.items()}
-        weights = {name: self.weights.get(name, 1.0) for name in sizes}
         # The few examples of subtypes would otherwise be lost among those of their parent.
         is_balanced = self.options.balance or (self.subtypes and not self.weights)
+        given = self.weights if self.weights or is_balanced else preferred
+        weights = {name: given.get(name, 1.0) for name in sizes}
         if is_balanced:
             scale = sum(sizes.values()) / sum(size**0.5 for size in sizes.values())
             weights = {n: round(w * scale / sizes[n] ** 0.5, 3) for n, w in weights.items()}
         if not any(weights.values()) or not all(0 <= w < math.inf for w in weights.values()):
             raise ValueError(f"Weights are numbers from 0 up, and not all 0; got {weights}")
-        if self.weights or is_balanced:
+        if given or is_balanced:
             keyed = {weight_key(name): weight for name, weight in weights.items()}
             self.config["training"]["batcher"]["weights"] = keyed
         return weights
@@ -180,7 +187,8 @@ class Plan:
 def model_settings(config: Mapping[str, Any]) -> dict[str, Any]:
     """The part of a config that describes the model of its `unified_ner`."""
     components = config["components"].values()
-    return next((each["model"] for each in components if each.get("factory") == "unified_ner"), {})
+    ours = (each for each in components if each.get("factory") == "unified_ner")
+    return next((each.get("model", {}) for each in ours), {})
 
 
 def fits_config(value: Any) -> bool:
@@ -195,19 +203,20 @@ def fits_config(value: Any) -> bool:
 def _preset_for(model: Language | None) -> str:
     pipe = model and our_component(model)
     if not model or not pipe:
-        return DEFAULT
+        return "fast"
     if any("transformer" in node.name for node in pipe.model.walk()):
         return "transformer"
     encoder = model_settings(model.config).get("tok2vec", {}).get("@architectures")
-    return "fast" if encoder == FAST_ENCODER else DEFAULT
+    return "fast" if encoder == FAST_ENCODER else "bilstm"
 
 
 def _configured(preset: str, options: TrainOptions, lang: str | None) -> Config:
     # Filled first, so that a setting which the file leaves at its default can be overridden.
     config = DEFAULT_CONFIG.merge(load_config_from_str(_shipped("plan.cfg")))
     config = config.merge(load_config_from_str(_preset_text(preset)))
-    if preset == DEFAULT:
+    if preset == "bilstm":
         config["plan"]["adapts"] = True
+        config["corpora"]["train"]["augmenter"] = {"@augmenters": "spacy_partial_ner.LetterCase.v1"}
     if options.encoder and "encoder" not in config["paths"]:
         raise ValueError('`encoder` needs `preset="transformer"`')
     if options.corpus_vectors:

@@ -1,6 +1,7 @@
 """The split of a run's data. It is made once, by text, before anything is labelled."""
 
 import logging
+import math
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,11 +15,15 @@ from ..data.folders import DEV, TEST, TRAIN, chosen_parts, folder_parts, tell_ro
 from ..data.formats.records import Record
 from ..data.inputs import key_for, read_texts
 from ..data.options import ReadOptions
+from ..data.reader import evenly
+from ..data.stored import StoredDocs
 from ..data.texts import Texts, fingerprint, part_of, sentence_bounds
 from ..files import InputError, paths_among
 from .plan import Plan
 
 logger = logging.getLogger("spacy_partial_ner")
+# The names of the corpora that are made of the text, by rules and by models or other teachers.
+RULES, TAUGHT = "rules", "taught"
 _CHARACTERS_A_TOKEN = 5
 
 
@@ -31,12 +36,48 @@ class Split:
         dev: The corpora that choose the model. A corpus that is too small to split has none.
         text: Unlabelled text to train on.
         unseen: Unlabelled text to check on.
+        gold: The names of the user's corpora that mark every mention of their types.
+        folds: In how many parts the gold is cross-validated, in place of dev data; or 0.
+        is_taught: Whether teachers have labelled the text.
+        marks: How good each source of labels is alone, as far as that is known.
     """
 
     training: list[Corpus]
     dev: list[Corpus]
     text: list[Record] = field(default_factory=list)
     unseen: list[Record] = field(default_factory=list)
+    gold: frozenset[str] = frozenset()
+    folds: int = 0
+    is_taught: bool = False
+    marks: dict[str, Any] = field(default_factory=dict)
+
+    def gold_in(self, corpora: Iterable[Corpus]) -> list[Corpus]:
+        return [corpus for corpus in corpora if corpus.name in self.gold]
+
+    def gold_alone(self) -> "Split":
+        return replace(self, training=self.gold_in(self.training), text=[])
+
+    @property
+    def gold_has_all_types(self) -> bool:
+        types = set().union(*(corpus.types for corpus in self.gold_in(self.training)))
+        return all(corpus.types <= types for corpus in self.training)
+
+    def exams(self, plan: Plan) -> tuple[list[Record], list[Record]]:
+        """The gold records on which other sources are judged: of the training and the dev data."""
+
+        def records(corpora: list[Corpus]) -> list[Record]:
+            limit = math.ceil(plan["exam_documents"] / (len(corpora) or 1))
+            parts = (replace(c, docs=c.select(evenly(len(c.docs), limit))) for c in corpora)
+            return [record for part in parts for record in records_in(part)]
+
+        return records(self.gold_in(self.training)), records(self.gold_in(self.dev))
+
+    def sample(self, tokens: int) -> "Split":
+        """With all the gold, and about that many tokens of the text and of each other corpus."""
+        training = [c if c.name in self.gold else sample_of(c, tokens) for c in self.training]
+        size = sum(len(record.text) for record in self.text) / _CHARACTERS_A_TOKEN
+        chosen = evenly(len(self.text), math.ceil(len(self.text) * tokens / max(size, 1)))
+        return replace(self, training=training, text=[self.text[index] for index in chosen])
 
 
 @dataclass(frozen=True)
@@ -51,10 +92,13 @@ class Inputs:
     def paths(self) -> list[Path]:
         return paths_among(self.corpora, self.dev, self.text)
 
-    def split(self, plan: Plan, other_types: Iterable[str] = (), keeps_text: bool = False) -> Split:
+    def split(
+        self, plan: Plan, other_types: Iterable[str], keeps_text: bool, may_fold: bool
+    ) -> Split:
         """Read it all. `other_types` are those of the run's sources, before any renaming.
 
-        With `keeps_text`, no unlabelled text is held out unless it is dev data.
+        With `keeps_text`, no unlabelled text is held out unless it is dev data. With `may_fold`,
+        little gold is to be cross-validated.
         """
         other_types = set(other_types)
         training_parts, dev_parts = self._parts()
@@ -66,7 +110,10 @@ class Inputs:
             for corpus in training:
                 if self._is_incomplete(corpus, plan):
                     training, dev = (_as_incomplete(corpus.name, each) for each in (training, dev))
-        split = hold_out(training, dev, plan, is_dev_given=bool(self.dev))
+        gold = complete_among([*training, *dev])
+        split = Split(training, dev, gold=gold)
+        if dev or not may_fold or not _plan_folds(split, plan):
+            split = replace(hold_out(training, dev, plan, bool(self.dev)), gold=gold)
         text = chosen_parts(self.text, self.read, "the text", TRAIN, DEV)
         _add_text(split, read_texts(text, self.read), plan, keeps_text)
         return split
@@ -113,7 +160,44 @@ def hold_out(
                 held.add(records_in(dev[-1]))
             corpus = replace(corpus, docs=corpus.select(kept))
         training.append(corpus)
-    return Split([without(held, corpus) for corpus in training], dev)
+    training = [without(held, corpus) for corpus in training]
+    for corpus in training:
+        if not corpus.docs:
+            cause = "all its text is dev data too. Give other text as `dev`, or none"
+            raise InputError(corpus.name, f"{cause} to have some held out.")
+    return Split(training, dev)
+
+
+def _plan_folds(split: Split, plan: Plan) -> bool:
+    """Whether the gold is too little to spare any. If so, the split gets its folds."""
+    gold, least = split.gold_in(split.training), plan["min_documents_to_split"]
+    if not plan.folds or count_mentions(gold) * plan["dev_share"] >= plan["dev_mentions"]:
+        return False
+    parts = [divisible(c, least) if c.name in split.gold else c for c in split.training]
+    texts = {fingerprint(r.text) for corpus in split.gold_in(parts) for r in records_in(corpus)}
+    if len(texts) < max(least, plan.folds):
+        return False
+    split.training, split.folds = parts, plan.folds if plan.folds > 1 else 0
+    return True
+
+
+def complete_among(corpora: Sequence[Corpus]) -> frozenset[str]:
+    """The names of those that mark every mention of their types."""
+    incomplete = {c.name for c in corpora if any(record.shares for record in records_in(c))}
+    return frozenset(corpus.name for corpus in corpora) - incomplete
+
+
+def count_mentions(corpora: Iterable[Corpus]) -> int:
+    return sum(corpus.count_mentions().total() for corpus in corpora)
+
+
+def count_tokens(corpora: Iterable[Corpus]) -> int:
+    return sum(sum(corpus.lengths()) for corpus in corpora)
+
+
+def sample_of(corpus: Corpus, tokens: int) -> Corpus:
+    count = math.ceil(len(corpus.docs) * tokens / max(count_tokens([corpus]), 1))
+    return replace(corpus, docs=corpus.select(evenly(len(corpus.docs), count)))
 
 
 def divisible(corpus: Corpus, parts: int) -> Corpus:
@@ -126,17 +210,14 @@ def divisible(corpus: Corpus, parts: int) -> Corpus:
 
 def without(held: Texts, corpus: Corpus) -> Corpus:
     """The corpus less the documents and sentences that are `held`."""
+    if not isinstance(corpus.docs, StoredDocs):
+        # What teachers have labelled is in sentences already.
+        return replace(corpus, docs=[doc for doc in corpus.docs if doc.text not in held])
     affected = sum(held.remainder(record) != [record] for record in records_in(corpus))
     if not affected:
         return corpus
     logger.info(f"{corpus.name}: {affected:,} documents have held-out text, which is left out")
-    rest = with_records(corpus, (part for r in records_in(corpus) for part in held.remainder(r)))
-    if not rest.docs:
-        cause = (
-            "all its text is dev data too. Give other text as `dev`, or none to have some held out."
-        )
-        raise InputError(corpus.name, cause)
-    return rest
+    return with_records(corpus, (part for r in records_in(corpus) for part in held.remainder(r)))
 
 
 def _add_text(split: Split, records: list[Record], plan: Plan, keeps_text: bool) -> None:

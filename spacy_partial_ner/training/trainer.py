@@ -16,11 +16,12 @@ from ..pipeline.unified import UnifiedNER
 from ..sources.kinds import files_of
 from ..sources.pipeline_source import PipelineSource
 from ..sources.teacher import Teacher
-from .labels import RULES, TAUGHT, Rules, teach_old_types
+from .lessons import teach_old_types
 from .options import TrainOptions
 from .plan import Plan
+from .rules import Rules
 from .run import train_on, training_in
-from .split import Inputs, Split
+from .split import RULES, TAUGHT, Inputs, Split
 from .start import check_own_vectors
 
 logger = logging.getLogger("spacy_partial_ner")
@@ -43,15 +44,17 @@ def train(
             if the options have names or patterns.
         output: The folder that gets `model-best`, `config.cfg` and `training-data`.
         dev: The data that chooses the model. By default it is a folder's dev file, or else a tenth
-            of the corpus.
-        text: Unlabelled text, for the options' names and patterns to label.
+            of the corpus. Little gold is cross-validated instead.
+        text: Unlabelled text to learn from as well. Names and patterns need some.
         source: One of our pipelines, to fine-tune. A loaded one is left as it is.
         read: How to read the corpora.
         options: How to train.
 
     Returns:
-        The saved model's scores on the dev data. They are None if there is too little data to
-        hold any out.
+        The scores, which are None if no labelled text could be held out. "scored_on" says whether
+        they are from "dev" data or from "folds", and "ents_f_interval" and "mentions" how far they
+        can be trusted. "sources" has the scores of the rules alone and of the gold alone, and
+        "new_names" the commonest names in the text that only the model finds.
 
     Raises:
         InputError: An input cannot be read, or the output would harm one or is in use.
@@ -61,13 +64,11 @@ def train(
     inputs = Inputs(named(corpora), named(dev), named(text), read)
     if not inputs.corpora and not options.has_rules:
         raise ValueError("Give a corpus to train on, or `names` or `patterns` with `text`")
-    if inputs.text and not options.has_rules:
-        raise ValueError("`text` needs `names` or `patterns` to label it. `distill` takes models.")
     with training_in(folder, options, inputs.paths(), files_of(source)):
         start = None if source is None else _trainable(source, options)
         plan = Plan(options, start, None if start is None else start.lang)
         rules = Rules(plan, read)
-        split = read_split(inputs, plan, rules)
+        split = read_split(inputs, plan, rules, keeps_text=True, may_fold=start is None)
         if start is not None:
             check_own_vectors(plan)
             plan.fine_tune()
@@ -75,7 +76,14 @@ def train(
         return train_on(plan, split, folder, start, rules)
 
 
-def read_split(inputs: Inputs, plan: Plan, rules: Rules, *other_types: Collection[str]) -> Split:
+def read_split(
+    inputs: Inputs,
+    plan: Plan,
+    rules: Rules,
+    *other_types: Collection[str],
+    keeps_text: bool = False,
+    may_fold: bool = True,
+) -> Split:
     """The run's data, with what its rules make of its text among the corpora.
 
     `other_types` are those of each teacher that is to label the text too.
@@ -84,9 +92,8 @@ def read_split(inputs: Inputs, plan: Plan, rules: Rules, *other_types: Collectio
     for option in ("types", "incomplete"):
         check_keys(f"`{option}`", getattr(inputs.read, option), inputs.corpora, inputs.dev, made)
     plan.weigh(inputs.corpora | made | ({TAUGHT: ()} if other_types else {}))
-    keeps_text = bool(inputs.dev) and not other_types
-    split = inputs.split(plan, rules.own_types.union(*other_types), keeps_text)
-    rules.label(split, with_dev=not inputs.dev)
+    split = inputs.split(plan, rules.own_types.union(*other_types), keeps_text, may_fold)
+    rules.label(split)
     return split
 
 

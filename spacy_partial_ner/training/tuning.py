@@ -1,13 +1,15 @@
 """Choose how a trained `unified_ner` decodes: its thresholds, and whether it uses context."""
 
 import logging
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..annotation import marked_shares
-from ..evaluation.thresholds import THRESHOLDS, ThresholdSweep
+from ..evaluation.thresholds import ThresholdSweep
 from ..pipeline.pipelines import our_component
 from ..pipeline.unified import UnifiedNER
 from .options import TrainOptions
@@ -23,66 +25,70 @@ def check_tunable(nlp: Language, options: TrainOptions) -> None:
         raise ValueError("`context` needs a pipeline with unified_ner or multitask_ner")
 
 
-def tune(nlp: Language, references: Sequence[Doc], plan: Plan) -> None:
-    """What the plan leaves open, the dev docs decide if there are enough of them."""
-    pipe, thresholds, context = our_component(nlp), plan.tunes_thresholds, plan.context
-    if pipe and context is not None:
-        pipe.context = context
-    if not isinstance(pipe, UnifiedNER):
-        return
-    if plan.threshold is not None:
-        pipe.threshold = plan.threshold
-    complete = [doc for doc in references if not marked_shares(doc)]
-    has_enough = _count(complete) >= plan["tuning_mentions"]
-    may_choose = plan["adapts"] and (has_enough or len(complete) < len(references))
-    sets_thresholds = may_choose if thresholds is None else thresholds
-    sets_context = may_choose and context is None
-    if not (sets_thresholds or sets_context):
-        if plan["adapts"] and None in (thresholds, context):
-            logger.info(
-                f"The dev data has {_count(complete)} mentions, and choosing thresholds and "
-                f"context takes {plan['tuning_mentions']}. See `tune_thresholds` and `context`."
+def usual_threshold(pipe: UnifiedNER, plan: Plan) -> float:
+    """The one that is best across data sets, for a model that was trained as this one was."""
+    return plan["by_heart_threshold" if _is_by_heart(pipe, plan) else "threshold"]
+
+
+class Tuner:
+    """A model gets context and the usual threshold, unless dev docs give good evidence against."""
+
+    def __init__(self, plan: Plan):
+        self.plan, options = plan, plan.options
+        self.sets_context = plan["adapts"] and options.context is None
+        self.sets_thresholds = options.tune_thresholds
+        if options.tune_thresholds is None:
+            self.sets_thresholds = plan["adapts"] and not plan.is_given(
+                "components.unified_ner.threshold"
             )
-        return
-    if has_enough or len(complete) == len(references):
-        choices = (False, True) if sets_context else (pipe.context,)
-        sweeps = {each: _swept(nlp, complete, each) for each in choices}
-        bonus = plan["context_allowance"]
-        pipe.context = max(choices, key=lambda each: sweeps[each].best()[0] + each * bonus)
-        if sets_thresholds:
-            pipe.threshold = _best_thresholds(pipe, sweeps[pipe.context], plan)
-    else:
-        # Such data favours a threshold that finds the marked mentions alone, so it chooses none.
-        is_by_heart = max(pipe.shares.values(), default=0) > plan["by_heart_share"]
-        threshold = plan["by_heart_threshold" if is_by_heart else "incomplete_threshold"]
-        if sets_context:
-            can_tell = not is_by_heart and _count(references) >= plan["tuning_mentions"]
-            pipe.context = not can_tell or _gains_by_context(nlp, references, threshold)
-        if sets_thresholds:
-            pipe.threshold = threshold
-    logger.info(
-        f"Context: {'on' if pipe.context else 'off'}. Thresholds: {pipe.threshold or 'none'}"
+        # With context and without.
+        self._sweeps: dict[bool | None, ThresholdSweep] = defaultdict(ThresholdSweep)
+        self._is_complete = True
+
+    def add(self, nlp: Language, references: Sequence[Doc]) -> None:
+        if isinstance(our_component(nlp), UnifiedNER) and (
+            self.sets_context or self.sets_thresholds
+        ):
+            complete = [doc for doc in references if not marked_shares(doc)]
+            has_enough = sum(len(doc.ents) for doc in complete) >= self.plan["dev_mentions"]
+            self._is_complete &= has_enough or len(complete) == len(references)
+            for context in (False, True) if self.sets_context else (self.plan.options.context,):
+                self._sweeps[context].add(nlp, complete if has_enough else references, context)
+
+    def apply(self, nlp: Language) -> None:
+        pipe, context = our_component(nlp), self.plan.options.context
+        if pipe and context is not None:
+            pipe.context = context
+        if not isinstance(pipe, UnifiedNER) or not (self.sets_context or self.sets_thresholds):
+            return
+        usual = usual_threshold(pipe, self.plan)
+        if self.sets_context:
+            can_tell = self._is_complete or not _is_by_heart(pipe, self.plan)
+            pipe.context = context = not (can_tell and self._loses_by_context(usual))
+        sweep = self._sweeps[context]
+        # Incomplete data favours a threshold that finds the marked mentions alone.
+        if self.sets_thresholds and self._is_complete and self._has_enough(sweep):
+            common = sweep.best(usual)
+            roots = sorted({pipe.hierarchy.lineage(label)[-1] for label in pipe.labels})
+            pipe.threshold = {root: sweep.best(common, root) for root in roots}
+        elif self.sets_thresholds and pipe.threshold is None:
+            pipe.threshold = usual
+        logger.info(
+            f"Context: {'on' if pipe.context else 'off'}. Thresholds: {pipe.threshold or 'none'}"
+        )
+
+    def _has_enough(self, sweep: ThresholdSweep) -> bool:
+        return sweep.gold.total() >= self.plan["dev_mentions"]
+
+    def _loses_by_context(self, threshold: float) -> bool:
+        """It gains most on text unlike the dev data, so it may cost a standard error there."""
+        if not self._has_enough(self._sweeps[True]):
+            return False
+        without, within = (self._sweeps[each].at(threshold).fscore for each in (False, True))
+        return without - within > math.sqrt(within * (1 - within) / self._sweeps[True].gold.total())
+
+
+def _is_by_heart(pipe: UnifiedNER, plan: Plan) -> bool:
+    return "by_heart_share" in plan.recipe and (
+        max(pipe.shares.values(), default=0) > plan["by_heart_share"]
     )
-
-
-def _best_thresholds(pipe: UnifiedNER, sweep: ThresholdSweep, plan: Plan) -> dict[str, float]:
-    """A type with few mentions gets the threshold that is best for all."""
-    roots = sorted({pipe.hierarchy.lineage(label)[-1] for label in pipe.labels})
-    has_own = {root: sweep.gold[root] >= plan["tuning_mentions"] for root in roots}
-    return {root: sweep.best(root if has_own[root] else None)[1] for root in roots}
-
-
-def _gains_by_context(nlp: Language, references: Sequence[Doc], threshold: float) -> bool:
-    place = min(range(len(THRESHOLDS)), key=lambda index: abs(THRESHOLDS[index] - threshold))
-    without, within = (_swept(nlp, references, each).scores()[place] for each in (False, True))
-    return within.fscore >= without.fscore
-
-
-def _swept(nlp: Language, references: Sequence[Doc], context: bool) -> ThresholdSweep:
-    sweep = ThresholdSweep()
-    sweep.add(nlp, references, context)
-    return sweep
-
-
-def _count(docs: Sequence[Doc]) -> int:
-    return sum(len(doc.ents) for doc in docs)

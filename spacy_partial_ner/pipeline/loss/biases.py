@@ -33,8 +33,6 @@ class Supervisor:
     subtypes: Subtypes = field(default_factory=Subtypes)
     # The estimated share of marked mentions, for each incomplete corpus that declares none.
     shares: Mapping[str, float] = field(default_factory=dict)
-    # Added to O's score on a mention's words in the partition, so that a miss costs more.
-    margin: float = 0.0
     _rows: dict[Declaration, tuple[Array, Array]] = field(default_factory=dict, init=False)
 
     def __call__(self, supervision: Supervision) -> Biases:
@@ -47,7 +45,6 @@ class Supervisor:
             partition[start:end], gold[start:end] = 0, -math.inf
             gold[np.arange(start, end), self.taggings(label, end - start)] = 0
         is_known, is_marked = gold.any(axis=1), gold[:, tags.OUTSIDE] < 0
-        partition[is_marked, tags.OUTSIDE] += self.margin
         if supervision.evidence is not None:
             gold += supervision.evidence[:, self._evidence_columns(declaration)]
         words = ~supervision.is_space

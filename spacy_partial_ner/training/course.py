@@ -1,0 +1,104 @@
+"""What a student learns from, and in which stages, by what the user has."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from ..data.corpora import records_in, with_records
+from ..data.corpus import Corpus
+from ..data.formats.records import Record
+from ..data.texts import fingerprint
+from ..sources.pipeline_source import PipelineSource
+from ..spans import Mention
+from .lessons import taught_corpus
+from .split import RULES, TAUGHT, Split, count_mentions, count_tokens, sample_of
+from .student import Stage, Student
+
+logger = logging.getLogger("spacy_partial_ner")
+_HIDDEN_EVERY = 4
+
+
+def stage_for(student: Student, split: Split) -> Stage:
+    """One training on the split's corpora."""
+    plan, corpora = student.plan, split.training
+    gold = split.gold_in(corpora)
+    others = [corpus for corpus in corpora if corpus.name not in split.gold]
+    names, recipes = {corpus.name for corpus in others}, []
+    if not plan["adapts"]:
+        return Stage(corpora)
+    if not gold:
+        is_student = TAUGHT in names and names <= {TAUGHT, RULES}
+        is_incomplete = not split.is_taught and TAUGHT not in names
+        return Stage(corpora, ["student"] if is_student else ["incomplete"] * is_incomplete)
+    if names <= {RULES} and count_mentions(gold) < plan["few_mentions"]:
+        recipes.append("few")
+    ratio = count_tokens(others) / count_tokens(gold)
+    if ratio <= 1 or not split.gold_has_all_types:
+        return Stage(corpora, recipes)
+    weights = {corpus.name: round(min(ratio, plan["gold_weight"]), 2) for corpus in gold}
+    return Stage(corpora, ["outnumbered", *recipes], weights, gold)
+
+
+def last_stage(student: Student, split: Split) -> Stage:
+    """The training that gives the model. Any that must come before it is done here."""
+    plan, stage = student.plan, stage_for(student, split)
+    given = [corpus for corpus in split.training if corpus.name != RULES]
+    if not given:
+        return _from_rules_alone(student, stage)
+    is_labelled = split.is_taught or (len(given) < len(split.training) and not plan["adapts"])
+    if is_labelled or not split.text:
+        return stage
+    if not plan.can_practise:
+        raise ValueError("`text` needs `names` or `patterns` to label it, with this preset")
+    logger.info("A first model labels the text, and a second learns from that too")
+    first = PipelineSource(student.practise(stage._replace(ending=())), None)
+    taught = taught_corpus(plan, split.text, first(split.text), odds=plan["teacher_odds"])
+    return stage_for(student, replace(split, training=[*given, taught]))
+
+
+def _from_rules_alone(student: Student, stage: Stage) -> Stage:
+    """A network that can spell learns a short list by heart, and nothing else."""
+    plan, (corpus,) = student.plan, stage.corpora
+    if not (plan["adapts"] and plan.can_practise and student.is_new):
+        return stage
+    recall = _recall_of_hidden_names(student, sample_of(corpus, plan["trial_tokens"]))
+    is_short = recall < plan["hidden_names_found"]
+    logger.info(
+        f"A trial found {recall:.0%} of the names that were hidden from it, so the list is "
+        + ("too short to learn spelling from" if is_short else "long enough to learn from as it is")
+    )
+    if not is_short:
+        return stage
+    records = (
+        replace(record, shares={k: own or plan["least_share"] for k, own in record.shares.items()})
+        for record in records_in(corpus)
+    )
+    return Stage([with_records(corpus, records)], ["short_list"])
+
+
+def _recall_of_hidden_names(student: Student, corpus: Corpus) -> float:
+    """Train with some names never marked, as unlisted ones are, and see if they are found."""
+    records = list(records_in(corpus))
+    names = sorted({_name(record, m) for record in records for m in record.mentions})
+    hidden = set(names[_HIDDEN_EVERY - 1 :: _HIDDEN_EVERY])
+    if not hidden:
+        return 0.0
+    rest = (
+        replace(record, mentions=[m for m in record.mentions if _name(record, m) not in hidden])
+        for record in records
+    )
+    nlp = student.practise(Stage([with_records(corpus, rest)], ["incomplete", "trial"]))
+    outcomes: dict[int, list[bool]] = defaultdict(list)
+    with nlp.select_pipes(disable=student.rule_names):
+        opinions: Sequence = PipelineSource(nlp, None)(records)
+    for record, opinion in zip(records, opinions):
+        found = {mention[:3] for mention in opinion.mentions}
+        for mention in record.mentions:
+            outcomes[_name(record, mention)].append(mention[:3] in found)
+    return fmean(fmean(outcomes[name]) for name in hidden)
+
+
+def _name(record: Record, mention: Mention) -> int:
+    return fingerprint(record.text[mention.start : mention.end])
