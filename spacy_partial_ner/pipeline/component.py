@@ -4,13 +4,14 @@ import copy
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from spacy.attrs import ENT_IOB
 from spacy.language import Language
 from spacy.tokens import Doc, Span
-from spacy.training import Example
+from spacy.training import Example, validate_get_examples
 from spacy.vocab import Vocab
 from thinc.api import Model, Optimizer, to_numpy
 
@@ -244,3 +245,8 @@ def _set_extension(span: Span, confidence: float) -> None:
 def check_label(label: str) -> None:
     if not isinstance(label, str) or not label:
         raise ValueError(f"A label must be a non-empty string, got {label!r}")
+
+
+def check_first_examples(get_examples: Callable[[], Iterable[Example]], method: str) -> None:
+    """spaCy's check alone would read the whole corpus."""
+    validate_get_examples(lambda: list(islice(get_examples(), 10)), method)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from spacy.language import Language
 from spacy.tokens import Doc
-from spacy.training import Example, validate_get_examples
+from spacy.training import Example
 from spacy.vocab import Vocab
 from thinc.api import Model
 
@@ -22,7 +22,14 @@ from ..crf.lattice import Lattice
 from ..ml.models import resize_tagger
 from ..spans import Entity
 from .chooser import Chooser, Prediction
-from .component import DEFAULT_CONFIG, FACTORY_META, Batch, CRFComponent, check_label
+from .component import (
+    DEFAULT_CONFIG,
+    FACTORY_META,
+    Batch,
+    CRFComponent,
+    check_first_examples,
+    check_label,
+)
 
 if TYPE_CHECKING:
     from .learners import MultitaskLearner
@@ -105,7 +112,7 @@ class MultitaskNER(CRFComponent):
         nlp: Language | None = None,
         labels: dict[str, list[str]] | None = None,
     ) -> None:
-        validate_get_examples(get_examples, "MultitaskNER.initialize")
+        check_first_examples(get_examples, "MultitaskNER.initialize")
         if labels is None:
             found: dict[str, set[str]] = defaultdict(set)
             for example in get_examples():

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from spacy.language import Language
 from spacy.tokens import Doc
-from spacy.training import Example, validate_get_examples
+from spacy.training import Example
 from spacy.vocab import Vocab
 from thinc.api import Model
 
@@ -15,7 +15,7 @@ from ..ml.models import divide_types, listeners, resize_tagger
 from ..spans import Entity
 from . import chooser
 from .chooser import Chooser, Prediction, Threshold
-from .component import DEFAULT_CONFIG, FACTORY_META, CRFComponent, check_label
+from .component import DEFAULT_CONFIG, FACTORY_META, CRFComponent, check_first_examples, check_label
 from .subtypes import SUBTYPES, Children, Subtypes
 
 if TYPE_CHECKING:
@@ -154,7 +154,7 @@ class UnifiedNER(CRFComponent):
         labels: list[str] | None = None,
     ) -> None:
         """Give it new weights, for `labels` or else the types that the examples have."""
-        validate_get_examples(get_examples, "UnifiedNER.initialize")
+        check_first_examples(get_examples, "UnifiedNER.initialize")
         if labels is None:
             labels = sorted(types_of(example.reference for example in get_examples()))
         self.add_corpora({"": labels})

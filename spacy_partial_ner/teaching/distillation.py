@@ -12,7 +12,6 @@ from ..annotation import annotated_types, declare, marked_shares
 from ..data.corpus import Corpus
 from ..data.inputs import Corpora, named
 from ..data.options import ReadOptions
-from ..data.texts import Texts
 from ..files import PathLike
 from ..pipeline.pipelines import load_pipeline
 from ..sources.kinds import files_of
@@ -131,7 +130,7 @@ def _teach(
     odds = plan["teacher_odds"] if plan["adapts"] else 1.0
     is_judged = any(mark["f"] < _BY_HEART for mark in marks.values())
     if is_judged:
-        taught = evidence_corpus(plan, lessons, exam, Texts(gold))
+        taught = evidence_corpus(plan, lessons, exam)
     else:
         taught = taught_corpus(plan, split.text, votes, odds=odds)
     split.training.insert(0, taught)

@@ -11,15 +11,13 @@ from ..annotation import declare
 from ..crf import tags
 from ..data.corpus import Corpus
 from ..data.documents import tokenize
-from ..data.pieces import piece_bounds
-from ..data.texts import Texts
 from ..pipeline.loss.taught import record_evidence
 from ..sources.protocol import Opinion
 from ..spans import overlapping
 from ..training.lessons import Lesson
 from ..training.plan import Plan
 from ..training.split import TAUGHT
-from ..training.taught_text import SENTENCE_TOKENS, labels_in_tokens, words_of
+from ..training.taught_text import in_sentences, labels_in_tokens
 from .error_tables import SILENT, error_table
 
 logger = logging.getLogger("spacy_partial_ner")
@@ -51,12 +49,10 @@ def other_names(exam: Sequence[Lesson], distinct: Collection[str]) -> dict[str, 
     return names
 
 
-def evidence_corpus(
-    plan: Plan, lessons: Sequence[Lesson], exam: Sequence[Lesson], gold: Texts
-) -> Corpus:
-    """The lessons' sentences, with the log probability of what was said under each true tag.
+def evidence_corpus(plan: Plan, lessons: Sequence[Lesson], exam: Sequence[Lesson]) -> Corpus:
+    """The lessons' texts, with the log probability of what was said under each true tag.
 
-    `exam` has gold records. Sentences in `gold` are left out, since their truth is known.
+    `exam` has gold records.
     """
     types = sorted({label for _, given in lessons for o in given.values() for label in o.types})
     docs = [tokenize(plan.reader, record, plan.keeps_tokens) for record, _ in lessons]
@@ -65,17 +61,13 @@ def evidence_corpus(
         for doc, (_, opinions) in zip(docs, lessons)
     ]
     tables = _tables(plan, lessons, said, exam, types)
-    pieces = []
-    for doc, own in ((doc, own) for doc, own in zip(docs, said) if own):
+    taught = []
+    for doc, own in ((doc, own) for doc, own in zip(docs, said) if own and len(doc)):
         evidence = np.sum([tables[name][row] for name, row in own.items()], axis=0)
-        evidence -= evidence.max(1, keepdims=True)
-        roles = tags.roles(np.stack(list(own.values())).clip(min=tags.OUTSIDE))
-        inside = np.isin(roles, (tags.INSIDE, tags.LAST)).any(0)
-        for start, end in piece_bounds(doc, SENTENCE_TOKENS, inside, by_sentence=True):
-            if (piece := words_of(doc, start, end)).text not in gold:
-                record_evidence(piece, evidence[start:end])
-                pieces.append(declare(piece, types, TAUGHT))
-    return Corpus(TAUGHT, pieces, frozenset(types))
+        record_evidence(in_sentences(doc), evidence - evidence.max(1, keepdims=True))
+        doc.set_ents([], default="missing")
+        taught.append(declare(doc, types, TAUGHT))
+    return Corpus(TAUGHT, taught, frozenset(types))
 
 
 def _tables(

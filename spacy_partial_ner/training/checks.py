@@ -9,7 +9,7 @@ from spacy.tokens import Doc
 from ..data.corpus import Corpus
 from ..data.formats.tokens import is_unspaced
 from ..files import InputError
-from ..pipeline.loss.taught import POSTERIOR
+from ..pipeline.loss.taught import EVIDENCE, POSTERIOR
 from ..pipeline.pipelines import our_component
 from ..pipeline.subtypes import Subtypes
 from ..pipeline.tokenizer import has_segmenter
@@ -56,7 +56,11 @@ def advise_vectors(nlp: Language, plan: Plan) -> None:
 
 
 def _shows_outside(doc: Doc) -> bool:
-    return POSTERIOR in doc.spans or any(token.ent_iob_ == "O" for token in doc)
+    return (
+        POSTERIOR in doc.spans
+        or EVIDENCE in doc.spans
+        or any(token.ent_iob_ == "O" for token in doc)
+    )
 
 
 def _check_script(corpus: Corpus, lang: str) -> None:

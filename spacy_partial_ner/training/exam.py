@@ -39,8 +39,8 @@ class Exam:
         self._answers: dict[str, list[Example]] = defaultdict(list)
         is_compared = self._is_compared()
         if split.folds:
-            sample = split.sample(student.plan["trial_tokens"])
-            for number, fold in enumerate(folds_of(sample), 1):
+            for number, whole in enumerate(folds_of(split), 1):
+                fold = whole.sample(student.plan["trial_tokens"])
                 logger.info(f"Cross-validating, fold {number} of {split.folds}")
                 if is_compared:
                     self._try_gold_alone(fold)

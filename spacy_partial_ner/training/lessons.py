@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from spacy.tokens import Doc
 
+from ..annotation import annotated_types
 from ..data.consensus import likely_mentions
 from ..data.corpora import records_in
 from ..data.corpus import Corpus
@@ -19,7 +20,7 @@ from ..spans import likeliest
 from .output import CACHE
 from .plan import Plan
 from .split import TAUGHT, Split
-from .taught_text import TaughtText
+from .taught_text import in_sentences, taught_doc
 
 logger = logging.getLogger("spacy_partial_ner")
 
@@ -60,24 +61,24 @@ def taught_corpus(
 ) -> Corpus:
     """An opinion of each unlabelled text. A text of which there is none is left out."""
     notes = Counter[str]()
-    texts = [
-        TaughtText(tokenize(plan.reader, record, plan.keeps_tokens), opinion, notes, odds=odds)
-        for record, opinion in zip(records, opinions)
+    docs = [
+        taught_doc(tokenize(plan.reader, r, plan.keeps_tokens), opinion, TAUGHT, notes, odds=odds)
+        for r, opinion in zip(records, opinions)
         if opinion and opinion.types
     ]
-    notes["texts that no teacher labelled, skipped"] = len(records) - len(texts)
-    return _as_corpus(TAUGHT, texts, notes, is_dev)
+    notes["texts that no teacher labelled, skipped"] = len(records) - len(docs)
+    return _as_corpus(TAUGHT, docs, notes, is_dev)
 
 
 def teach_old_types(plan: Plan, split: Split, old: Teacher, source: Source, output: Path) -> None:
     """Have a model that goes on training label all of the split's text with its old types."""
 
     def filled_in(corpus: Corpus, is_dev: bool) -> Corpus:
-        records, notes, texts = list(records_in(corpus)), Counter[str](), []
+        records, notes, docs = list(records_in(corpus)), Counter[str](), []
         for record, opinion in zip(records, old.ask(source, records, output / CACHE)):
             doc = tokenize(plan.reader, record, plan.keeps_tokens)
-            texts.append(TaughtText(doc, opinion or Opinion.of((), ()), notes, record))
-        return _as_corpus(corpus.name, texts, notes, is_dev)
+            docs.append(taught_doc(doc, opinion or Opinion.of((), ()), corpus.name, notes, record))
+        return _as_corpus(corpus.name, docs, notes, is_dev)
 
     for corpora, records in ((split.training, split.text), (split.dev, split.unseen)):
         is_dev = corpora is split.dev
@@ -100,12 +101,8 @@ def _shares(opinions: Iterable[Opinion]) -> dict[str, float | None]:
     }
 
 
-def _as_corpus(name: str, texts: Iterable[TaughtText], notes: Counter[str], is_dev: bool) -> Corpus:
-    """Dev data stays in whole documents, on which a model that reads them as a whole is scored."""
-    docs, types = list[Doc](), set[str]()
-    for text in texts:
-        docs += [text.whole(name)] if is_dev else text.sentences(name)
-        types.update(text.shares)
+def _as_corpus(name: str, docs: list[Doc], notes: Counter[str], is_dev: bool) -> Corpus:
     for note, count in sorted((+notes).items()):
         logger.info(f"{name}: {count:,} {note}")
-    return Corpus(name, docs, frozenset(types))
+    types = frozenset(label for doc in docs for label in annotated_types(doc) or ())
+    return Corpus(name, docs if is_dev else list(map(in_sentences, docs)), types)

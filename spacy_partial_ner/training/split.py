@@ -5,6 +5,7 @@ import math
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -210,13 +211,15 @@ def divisible(corpus: Corpus, parts: int) -> Corpus:
 
 def without(held: Texts, corpus: Corpus) -> Corpus:
     """The corpus less the documents and sentences that are `held`."""
+    is_free = [held.remainder(record) == [record] for record in records_in(corpus)]
     if not isinstance(corpus.docs, StoredDocs):
-        # What teachers have labelled is in sentences already.
-        return replace(corpus, docs=[doc for doc in corpus.docs if doc.text not in held])
-    affected = sum(held.remainder(record) != [record] for record in records_in(corpus))
+        # What teachers said of a document is no part of its record, so it cannot be cut.
+        return replace(corpus, docs=list(compress(corpus.docs, is_free)))
+    affected = is_free.count(False)
     if not affected:
         return corpus
-    logger.info(f"{corpus.name}: {affected:,} documents have held-out text, which is left out")
+    if corpus.name != RULES:
+        logger.info(f"{corpus.name}: {affected:,} documents have held-out text, which is left out")
     return with_records(corpus, (part for r in records_in(corpus) for part in held.remainder(r)))
 
 

@@ -17,7 +17,8 @@ from spacy_partial_ner.pipeline.loss.biases import Supervisor
 from spacy_partial_ner.pipeline.loss.taught import POSTERIOR
 from spacy_partial_ner.sources.protocol import Opinion
 from spacy_partial_ner.spans import Mention
-from spacy_partial_ner.training.taught_text import TaughtText
+from spacy_partial_ner.training.lessons import Lesson, pooled
+from spacy_partial_ner.training.taught_text import taught_doc
 
 blank = spacy.blank("en")
 
@@ -30,7 +31,8 @@ def opinion(types, *mentions, posterior=None, shares=()):
 
 def taught(text, *opinions, gold=None, nlp=blank):
     """Through a DocBin, as training gets it."""
-    docs = TaughtText(nlp.make_doc(text), opinions, Counter(), gold).sentences("taught")
+    (together,) = pooled([Lesson(Record(text), dict(enumerate(opinions)))])
+    docs = [taught_doc(nlp.make_doc(text), together, "taught", Counter(), gold)]
     (doc,) = DocBin().from_bytes(DocBin(docs=docs).to_bytes()).get_docs(nlp.vocab)
     return Example(nlp.make_doc(text), doc)
 
@@ -48,7 +50,7 @@ def test_a_teacher_that_misses_mentions_disputes_nothing_by_its_silence():
 
 def test_odds_weigh_the_likely_spans_against_there_being_none():
     soft = opinion("AB", posterior=[(0, 1, "A", 0.2), (0, 1, "B", 0.05), (2, 3, "A", 1.0)])
-    doc = TaughtText(blank("a b"), [soft], Counter(), odds=3).whole("taught")
+    doc = taught_doc(blank("a b"), soft, "taught", Counter(), odds=3)
     assert doc.spans[POSTERIOR].attrs["probabilities"] == pytest.approx([0.4, 0.1, 1])
 
 
@@ -58,11 +60,12 @@ def test_gold_keeps_its_share_and_its_rejected_spans():
     assert marked_shares(doc) == {"B": None} and [s.text for s in doc.spans[REJECTED]] == ["b"]
 
 
-def test_a_conflict_allows_each_teachers_tagging():
-    pair = taught("a b c d", opinion("A", (0, 3, "A"), (6, 7, "A")), opinion("B", (2, 3, "B")))
-    assert allowed(pair) == [{"B-A", "O"}, {"L-A", "U-B"}, {"O"}, {"U-A"}]
+def test_teachers_vote_on_the_types_that_they_know():
+    first, second = opinion("A", (0, 1, "A"), (2, 3, "A")), opinion("AB", (0, 1, "A"), (4, 5, "B"))
+    pair = taught("a b c", first, second, opinion("A"))
     assert annotated_types(pair.y) == {"A", "B"}
-    assert allowed(taught("a b", opinion("A", (0, 1, "A")), opinion("A"))) == [{"U-A", "O"}, {"O"}]
+    assert [(e.text, e.label_) for e in pair.y.ents] == [("a", "A"), ("c", "B")]
+    assert pair.y.spans[POSTERIOR].attrs["probabilities"] == pytest.approx([2 / 3, 1 / 3, 1])
 
 
 def test_gold_overrules_and_a_mention_inside_a_token_is_unknown():

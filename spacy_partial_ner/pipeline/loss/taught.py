@@ -21,8 +21,9 @@ def record_posterior(doc: Doc, posterior: Sequence[Entity]) -> None:
 
 
 def record_evidence(doc: Doc, evidence: np.ndarray) -> None:
-    """Each run of tokens with the same row of `evidence` becomes one span."""
-    changes = np.flatnonzero((evidence[1:] != evidence[:-1]).any(1)) + 1
+    """Each run of a sentence's tokens with the same row of `evidence` becomes one span."""
+    is_new = (evidence[1:] != evidence[:-1]).any(1) | (doc.to_array("SENT_START")[1:] == 1)
+    changes = np.flatnonzero(is_new) + 1
     edges = [0, *changes.tolist(), len(doc)]
     attrs = {"rows": [evidence[start].astype("<f4").tobytes() for start in edges[:-1]]}
     spans = [doc[start:end] for start, end in pairwise(edges)]

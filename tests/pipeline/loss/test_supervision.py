@@ -17,7 +17,7 @@ from spacy_partial_ner.annotation import REJECTED, marked_shares
 from spacy_partial_ner.data.pieces import pieces
 from spacy_partial_ner.pipeline.loss.alignment import supervision_of
 from spacy_partial_ner.pipeline.loss.objective import rehearsal_loss
-from spacy_partial_ner.pipeline.loss.taught import record_teaching
+from spacy_partial_ner.pipeline.loss.taught import record_evidence, record_posterior
 from spacy_partial_ner.spans import Entity
 
 LABELS, SUBTYPES = ["A", "B", "C"], {"Root": ["P", "C"], "P": ["A", "B"]}
@@ -69,6 +69,18 @@ def weights(spans, case, m, m_prime):
     return partition, gold
 
 
+def chance_of_what_was_said(evidence, declared, path):
+    """To a teacher, a subtype is the nearest type that it knows, and any other type is O."""
+    columns, total = tag_names(sorted(declared)), 0.0
+    for row, tag in zip(evidence, path):
+        role, _, kind = NAMES[tag].partition("-")
+        known = sorted(
+            (k for k in declared if kind and kind in KINDS[k]), key=lambda k: len(KINDS[k])
+        )
+        total += row[columns.index(f"{role}-{known[0]}" if known else "O")]
+    return math.exp(total)
+
+
 @pytest.mark.parametrize("m, m_prime", [(0, 0), (1, 1), (0.4, 0.7), (0, 1)])
 @pytest.mark.parametrize("seed", range(5))
 def test_loss_and_gradients_equal_enumeration(seed, m, m_prime):
@@ -77,22 +89,29 @@ def test_loss_and_gradients_equal_enumeration(seed, m, m_prime):
     pipe = nlp.add_pipe("unified_ner", config=settings)
     pipe.add_label("Root")
     assert list(pipe.labels) == LABELS
-    cases, examples = [random_case(rng) for _ in range(5)], []
+    # In the last, measured teachers are all that there is.
+    cases = [*(random_case(rng) for _ in range(5)), ({"P": 1.0}, [], list(range(LENGTH)), [])]
+    examples, said = [], []
     for shares, mentions, unknown, rejected in cases:
         doc = Doc(nlp.vocab, list("wxyz"))
         doc.set_ents([Span(doc, *s) for s in mentions], missing=[doc[i : i + 1] for i in unknown])
         doc.spans[REJECTED] = [Span(doc, *span) for span in rejected]
+        said.append(np.zeros((LENGTH, 1 + 4 * len(shares)), np.float32))
+        if len(unknown) == LENGTH or rng.random() < 0.5:
+            said[-1][:] = np.log(np.random.default_rng(seed).uniform(size=said[-1].shape))
+            record_evidence(doc, said[-1])
         examples.append(Example(Doc(nlp.vocab, list("wxyz")), declare(doc, shares, share=shares)))
     torch.manual_seed(seed)
     given = torch.randn(len(cases) * LENGTH, len(NAMES)), torch.randn(len(NAMES), len(NAMES))
     loss, gradients = pipe.get_loss(examples, tuple(array.numpy() for array in given))
     emissions, transitions = (array.double().requires_grad_() for array in given)
     paths, expected = torch.tensor([path for path, _ in PATHS]), 0
-    for own, case in zip(emissions.split(LENGTH), cases):
-        scores = path_score(paths.T, own, transitions)
-        totals = scores.exp() @ torch.tensor(
-            [weights(s, case, m, m_prime) for _, s in PATHS], dtype=float
+    for own, case, evidence in zip(emissions.split(LENGTH), cases, said):
+        table = torch.tensor([weights(s, case, m, m_prime) for _, s in PATHS], dtype=float)
+        table[:, 1] *= torch.tensor(
+            [chance_of_what_was_said(evidence, case[0], p) for p, _ in PATHS]
         )
+        totals = path_score(paths.T, own, transitions).exp() @ table
         expected = expected + (totals[0] / totals[1]).log()
     expected.backward()
     assert loss == pytest.approx(expected.item())
@@ -137,13 +156,15 @@ def random_reference(rng, nlp):
         [Span(doc, *s[:3]) for s in runs[:5]], missing=[doc[s[0] : s[1]] for s in runs[5:7]]
     )
     doc.spans[REJECTED] = [Span(doc, *span[:3]) for span in runs[7:9]]
-    record_teaching(doc, [span._replace(confidence=0.25) for span in runs[9:]], runs[5:6])
+    record_posterior(doc, [span._replace(confidence=0.25) for span in runs[9:]])
+    record_evidence(doc, np.array([[-rng.randrange(2)] * 9 for _ in doc]))
     return declare(doc, ["A", "B"], "notes", share={"B": 0.5})
 
 
 def as_lists(supervision):
     fields = (getattr(supervision, field.name) for field in dataclasses.fields(supervision))
-    return [None if value is None else list(value) for value in fields]
+    plain = (value.tolist() if isinstance(value, np.ndarray) else value for value in fields)
+    return [None if value is None else list(value) for value in plain]
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -165,8 +186,8 @@ def test_a_piece_aligned_once_says_what_its_stored_example_does(seed):
 def test_a_posterior_that_cuts_a_token_is_dropped_whole():
     nlp = spacy.blank("xx")
     reference = Doc(nlp.vocab, ["Ser", "421", "zinc"], [False, True, False], ents=["O"] * 3)
-    record_teaching(reference, [Entity(2, 3, "A", 0.5)], [])
+    record_posterior(reference, [Entity(2, 3, "A", 0.5)])
     example = Example(nlp.make_doc(reference.text), reference)
     assert supervision_of(example).posterior == [Entity(1, 2, "A", 0.5)]
-    record_teaching(reference, [Entity(0, 1, "A", 0.5), Entity(2, 3, "A", 0.5)], [])
+    record_posterior(reference, [Entity(0, 1, "A", 0.5), Entity(2, 3, "A", 0.5)])
     assert supervision_of(example).posterior is None
