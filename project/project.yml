@@ -53,9 +53,12 @@ workflows:
   add-type: [fetch, convert, extend-ours, prepare, extend-stock, report]
   best: [fetch, convert, train-best, evaluate-best, train, evaluate, context, ablate-best, report]
   link: [study-link, report]
+  defaults: [fetch, convert, prepare, study-defaults, report]
+  few: [study-few, report]
   loop: [prepare, study-loop, report]
   merge: [prepare, study-merge, report]
   nite: [fetch, convert, train-teacher, teach, study-nite, prepare, teach-domains, report]
+  noisy: [study-noisy, report]
   paper: [fetch, convert, train, train-multitask, study-paper, spacy-ner, report]
   weak: [prepare, study-weak, report]
 
@@ -204,12 +207,21 @@ commands:
   - name: study-loop
     help: "Measure `suggest` and `review`"
     script: ["python scripts/study.py loop ${vars.study}"]
+  - name: study-defaults
+    help: "Train with the defaults on corpora of one type each, and test in capitals"
+    script: ["python scripts/study.py defaults ${vars.study}"]
+  - name: study-few
+    help: "Learn from a few records, a short list and raw text, beside the simple ways"
+    script: ["python scripts/study.py few ${vars.study}"]
   - name: study-merge
     help: "Chain, merge and distil a chemical and a disease model"
     script: ["python scripts/study.py merge ${vars.study}"]
   - name: study-nite
     help: "Teach with each selection rule, on clean and corrupted labels"
     script: ["python scripts/study.py nite ${vars.study}"]
+  - name: study-noisy
+    help: "Learn from teachers that are wrong, and from a crowd"
+    script: ["python scripts/study.py noisy ${vars.study}"]
   - name: study-paper
     help: "Huang et al.'s tables 2 and 6, curves and discounts"
     script: ["python scripts/study.py paper ${vars.study}"]
