@@ -20,11 +20,11 @@ def steps(v: Variables) -> Steps:
     coarse = f"{data}/coarse.spacy @{v.options}/subtypes.args"
     runs = {
         "30": (f"{thinned} --incomplete random-30", news),
-        "30-as-o": (thinned, news),
+        "30-as-o": (f"{thinned} --incomplete random-30=1", news),
         "half": (f"{data}/half-the-names.spacy --incomplete half-the-names", news),
-        "half-as-o": (f"{data}/half-the-names.spacy", news),
+        "half-as-o": (f"{data}/half-the-names.spacy --incomplete half-the-names=1", news),
         "1000": (f"{data}/1000-mentions.spacy --incomplete 1000-mentions=0.043", news),
-        "1000-as-o": (f"{data}/1000-mentions.spacy", news),
+        "1000-as-o": (f"{data}/1000-mentions.spacy --incomplete 1000-mentions=1", news),
         "list-as-o": (f"{models}/matches.jsonl", abstracts),
         "names": (f"{typed} {text}", abstracts),
         "both-lists": (f"{typed} {untyped} {text}", abstracts),
