@@ -47,8 +47,7 @@ def last_stage(student: Student, split: Split) -> Stage:
     given = [corpus for corpus in split.training if corpus.name != RULES]
     if not given:
         return _from_rules_alone(student, stage)
-    is_labelled = split.is_taught or (len(given) < len(split.training) and not plan["adapts"])
-    if is_labelled or not split.text:
+    if split.is_taught or not split.text or (split.has_labelled_text and not plan["adapts"]):
         return stage
     if not plan.can_practise:
         raise ValueError("`text` needs `names` or `patterns` to label it, with this preset")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..data.consensus import Tallies, scores_of, tallies
+from ..data.formats.records import Record
 from ..sources.protocol import Opinion
 from ..spans import Mention, overlapping
 from .lessons import Lesson
@@ -17,37 +18,38 @@ def measured(exam: Sequence[Lesson]) -> Marks:
     answers, truths = [], []
     for record, opinions in exam:
         types = record.types or frozenset()
-        answers.append(
-            {
-                name: [m for m in o.mentions if m.label in types and _is_known(m, record.unknown)]
-                for name, o in opinions.items()
-                if o.types & types
-            }
-        )
+        own = {name: opinion for name, opinion in opinions.items() if opinion.types & types}
+        answers.append({name: _judged(opinion, record) for name, opinion in own.items()})
         truths.append([mention._replace(confidence=None) for mention in record.mentions])
-    return _marks(tallies(answers, truths), is_estimated=False)
+    return _marks(tallies(answers, truths), _known_in(exam), is_estimated=False)
 
 
 def estimated(lessons: Sequence[Lesson], together: Sequence[Opinion]) -> Marks:
     """Each source that shares a type with another, against what they all say together."""
-    known = {(name, label) for _, own in lessons for name, o in own.items() for label in o.types}
+    known = _known_in(lessons)
     shared = {(name, label) for name, label in known if sum(k == label for _, k in known) > 1}
     answers = [{name: o.mentions for name, o in opinions.items()} for _, opinions in lessons]
     found = tallies(answers, [opinion.posterior for opinion in together])
     kept = {name: {k: n for k, n in found[name].items() if (name, k) in shared} for name in found}
-    return _marks({name: own for name, own in kept.items() if own}, is_estimated=True)
+    return _marks({name: own for name, own in kept.items() if own}, known, is_estimated=True)
 
 
-def _is_known(mention: Mention, unknown: Sequence[Mention]) -> bool:
-    return not overlapping(unknown, mention)
+def _known_in(lessons: Sequence[Lesson]) -> set[tuple[str, str]]:
+    """Each source's name with each of its types."""
+    return {(name, label) for _, own in lessons for name, o in own.items() for label in o.types}
 
 
-def _marks(found: Tallies, is_estimated: bool) -> Marks:
-    def mark(counts: Sequence[Any]) -> dict[str, Any]:
+def _judged(opinion: Opinion, gold: Record) -> list[Mention]:
+    typed = (mention for mention in opinion.mentions if mention.label in (gold.types or ()))
+    return [mention for mention in typed if not overlapping(gold.unknown, mention)]
+
+
+def _marks(found: Tallies, known: set[tuple[str, str]], is_estimated: bool) -> Marks:
+    def mark(*counts: Any) -> dict[str, Any]:
         return scores_of(counts) | {"mentions": round(sum(each[2] for each in counts))}
 
-    return {
-        name: mark(list(own.values()))
-        | {"per_type": {k: mark([own[k]]) for k in sorted(own)}, "is_estimated": is_estimated}
-        for name, own in found.items()
-    }
+    marks = {}
+    for name, own in found.items():
+        per_type = {label: mark(own[label]) for label in sorted(own) if (name, label) in known}
+        marks[name] = mark(*own.values()) | {"per_type": per_type, "is_estimated": is_estimated}
+    return marks

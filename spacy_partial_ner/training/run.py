@@ -17,7 +17,7 @@ from spacy.util import registry
 
 from ..annotation import types_of
 from ..data import docbins
-from ..data.corpora import records_in
+from ..data.corpora import read_corpora, records_in
 from ..data.corpus import Corpus
 from ..data.texts import Texts
 from ..evaluation.seen import FINGERPRINTS
@@ -34,7 +34,7 @@ from .loop import fit, own_state
 from .options import TrainOptions
 from .plan import Plan, fits_config
 from .rules import Rules
-from .split import Split
+from .split import TAUGHT, Split
 from .start import continued, initialised
 from .student import Stage, Student
 from .tuning import check_tunable
@@ -166,9 +166,12 @@ class Run:
         return with_compact_vectors(self.nlp) if self.plan.options.compact_vectors else self.nlp
 
     def _save_data(self) -> None:
-        split = self.split
-        for part, corpora in (("train", split.training), ("dev", split.dev)):
-            self._save_corpora(part, corpora)
+        split, raw = self.split, []
+        if self.plan.options.corpus_vectors and split.text and not split.has_labelled_text:
+            # The vectors are learned from these files, before any model has labelled the text.
+            raw = read_corpora({TAUGHT: split.text}, self.plan.reader)
+        self._save_corpora("train", [*split.training, *raw])
+        self._save_corpora("dev", split.dev)
         texts = Texts(record for corpus in split.training for record in records_in(corpus))
         texts.add(split.text)
         texts.to_disk(self.data / FINGERPRINTS)

@@ -63,6 +63,10 @@ class Split:
         types = set().union(*(corpus.types for corpus in self.gold_in(self.training)))
         return all(corpus.types <= types for corpus in self.training)
 
+    @property
+    def has_labelled_text(self) -> bool:
+        return self.is_taught or any(corpus.name == RULES for corpus in self.training)
+
     def exams(self, plan: Plan) -> tuple[list[Record], list[Record]]:
         """The gold records on which other sources are judged: of the training and the dev data."""
 

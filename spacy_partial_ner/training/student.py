@@ -102,7 +102,7 @@ class Student:
 
     def _regularise(self) -> None:
         plan = self.plan
-        if not self._speller:
+        if not (self._speller and plan["adapts"] and model_settings(self.nlp.config)):
             return
         if dropout := plan.recipe.get("dropout"):
             plan.prefer("training.dropout", dropout)

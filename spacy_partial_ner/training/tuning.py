@@ -67,7 +67,8 @@ class Tuner:
             pipe.context = context = not (can_tell and self._loses_by_context(usual))
         sweep = self._sweeps[context]
         # Incomplete data favours a threshold that finds the marked mentions alone.
-        if self.sets_thresholds and self._is_complete and self._has_enough(sweep):
+        may_move = self.plan.options.tune_thresholds or self._has_enough(sweep)
+        if self.sets_thresholds and self._is_complete and may_move:
             common = sweep.best(usual)
             roots = sorted({pipe.hierarchy.lineage(label)[-1] for label in pipe.labels})
             pipe.threshold = {root: sweep.best(common, root) for root in roots}

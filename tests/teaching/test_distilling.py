@@ -33,12 +33,12 @@ def test_it_merges_a_model_a_ruler_and_a_file(cli, trained, tmp_path):
     command = ["distill", "--teacher", *sources, *TEXT, "--rename=rules:X=Gene", *TINY_FLAGS]
     command += ["--incomplete=rules=0.3", "-o", tmp_path / "out"]
     code, out, errors = cli(*command, "--gold", SAMPLE / "gene" / "dev.tsv")
-    assert code == 0 and "no predictions for 144 of 216" in errors
+    assert code == 0 and "no predictions for 156 of 228" in errors
     assert "Distinct names" in out and "few distinct names" in errors and "Gene 3" in errors
     scores = f1(tmp_path / "out")
     assert scores["Chemical"] > 0.3 and scores["Disease"] > 0.3 and scores["Gene"] > 0
     code, out, errors = cli(*command, "--training.max_steps=1", "--from-scratch")
-    assert code == 0 and "216 of them from the cache" in out and "agreement" in errors
+    assert code == 0 and "228 of them from the cache" in out and "agreement" in errors
 
 
 def test_a_student_starts_as_its_teacher(model, tmp_path):
@@ -58,7 +58,7 @@ def test_a_student_starts_as_its_teacher(model, tmp_path):
     assert likely(student) == pytest.approx(likely(teacher), abs=1e-4)
     settings = our_component(student).cfg
     assert settings["threshold"] == pytest.approx(0.3)
-    assert settings["context"] and settings["gold_discount"] == 0
+    assert settings["context"]
 
 
 def test_a_merged_pipeline_teaches_one_model(trained, tmp_path):

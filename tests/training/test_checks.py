@@ -55,7 +55,7 @@ def test_python_callers_are_not_told_of_flags(tmp_path):
         (["--weight", "gene=1e9"], "Only their ratios matter"),
         (["--vectors", "${x}"], "cannot hold the $"),
         (["--subtypes", "Gene=A", "--subtypes", "A=Gene"], "cycle"),
-        (["--text", GENES], "--names or --patterns"),
+        (["--text", GENES, "--preset=multitask"], "--names or --patterns"),
     ],
 )
 def test_a_value_out_of_range_is_refused(flags, cause, cli, tmp_path):

@@ -107,7 +107,7 @@ def test_only_plain_fine_tuning_lowers_the_learning_rate(command, rate, cli, tra
         (["--epohcs", "2"], "No such option"),
         (["--trianing.dropout", "0.1"], "trianing"),
         (["--lang", "klingon"], "klingon"),
-        (["--components.unified_ner.gold_discount", "1"], "discount"),
+        (["--components.unified_ner.partition_discount", "0"], "discount"),
     ],
 )
 def test_a_failed_training_says_why_and_spares_the_earlier_model(flags, cause, cli, tmp_path):
