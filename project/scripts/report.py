@@ -59,7 +59,9 @@ def make_blocks(datasets: list[str], charts: Path) -> dict[str, str]:
     folders, blocks = [Path("metrics", name) for name in datasets], {}
     for name, table in TABLES.items():
         figures = Figures(folders)
-        blocks[name] = figures.markdown(table(figures), footnotes=name not in ("headline", "first_hour"))
+        blocks[name] = figures.markdown(
+            table(figures), footnotes=name not in ("headline", "first_hour")
+        )
     plot_curves(figures := Figures(folders), charts / "curves.png")
     blocks["curves"] = figures.markdown([]).lstrip()
     for file in figures.files("loop/suggest")[-1:]:

@@ -13,6 +13,7 @@ from ..data.texts import fingerprint
 from ..sources.pipeline_source import PipelineSource
 from ..spans import Mention
 from .lessons import taught_corpus
+from .plan import Plan
 from .split import RULES, TAUGHT, Split, count_mentions, count_tokens, sample_of
 from .student import Stage, Student
 
@@ -25,20 +26,20 @@ def stage_for(student: Student, split: Split) -> Stage:
     plan, corpora = student.plan, split.training
     gold = split.gold_in(corpora)
     others = [corpus for corpus in corpora if corpus.name not in split.gold]
-    names, recipes = {corpus.name for corpus in others}, []
     if not plan["adapts"]:
         return Stage(corpora)
+    names = {corpus.name for corpus in others}
+    noisy = ["noisy"] if _are_noisy(others, split, plan) else []
+    if not gold and TAUGHT in names and names <= {TAUGHT, RULES}:
+        return Stage(corpora, ["student", *noisy])
     if not gold:
-        is_student = TAUGHT in names and names <= {TAUGHT, RULES}
-        is_incomplete = not split.is_taught and TAUGHT not in names
-        return Stage(corpora, ["student"] if is_student else ["incomplete"] * is_incomplete)
-    if names <= {RULES} and count_mentions(gold) < plan["few_mentions"]:
-        recipes.append("few")
+        return Stage(corpora, [] if split.is_taught else ["incomplete", *noisy])
+    few = ["few"] if names <= {RULES} and count_mentions(gold) < plan["few_mentions"] else []
     ratio = count_tokens(others) / count_tokens(gold)
     if ratio <= 1 or not split.gold_has_all_types:
-        return Stage(corpora, recipes)
+        return Stage(corpora, few)
     weights = {corpus.name: round(min(ratio, plan["gold_weight"]), 2) for corpus in gold}
-    return Stage(corpora, ["outnumbered", *recipes], weights, gold)
+    return Stage(corpora, ["outnumbered", *noisy, *few], weights, gold)
 
 
 def last_stage(student: Student, split: Split) -> Stage:
@@ -55,6 +56,14 @@ def last_stage(student: Student, split: Split) -> Stage:
     first = PipelineSource(student.practise(stage._replace(ending=())), None)
     taught = taught_corpus(plan, split.text, first(split.text), odds=plan["teacher_odds"])
     return stage_for(student, replace(split, training=[*given, taught]))
+
+
+def _are_noisy(others: Sequence[Corpus], split: Split, plan: Plan) -> bool:
+    """Whether labels are known to be often wrong: those of poor teachers, or a careless crowd's."""
+    teachers = [mark["f"] for name, mark in split.marks.items() if name != RULES]
+    given = (corpus for corpus in others if corpus.name not in (RULES, TAUGHT))
+    has_crowd = any(record.answers for corpus in given for record in records_in(corpus))
+    return has_crowd or (bool(others and teachers) and max(teachers) < plan["noisy_f1"])
 
 
 def _from_rules_alone(student: Student, stage: Stage) -> Stage:

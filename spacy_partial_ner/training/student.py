@@ -6,14 +6,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 from spacy.language import Language
 from spacy.training import Example
 from spacy.util import resolve_dot_names
 from tqdm import tqdm
 
 from ..data.corpus import Corpus
+from ..data.pieces import Piece
 from ..data.reader import Reader, evenly
 from ..data.stored import StoredDocs
+from ..ml.features import Lexicon
 from ..ml.models import SPELLING_DROPOUT
 from ..pipeline.pipelines import Decoding, layers_of, our_component
 from .checkpoints import load_weights, weights_of
@@ -70,8 +73,8 @@ class Student:
         self._practised = None
         self.plan.config["training"] = deepcopy(self._training)
         self.plan.follow(stage.recipes)
-        self._regularise()
         material, lengths = self._material(stage.corpora)
+        self._regularise(material)
         self.plan.fit_to(lengths, stage.weights)
         return material
 
@@ -100,7 +103,7 @@ class Student:
         with self.nlp.select_pipes(disable=self.rule_names):
             practise(self.nlp, material, training)
 
-    def _regularise(self) -> None:
+    def _regularise(self, material: Material) -> None:
         plan = self.plan
         if not (self._speller and plan["adapts"] and model_settings(self.nlp.config)):
             return
@@ -108,10 +111,25 @@ class Student:
             plan.prefer("training.dropout", dropout)
         key = f"components.{our_component(self.nlp).name}.model.tok2vec.{SPELLING_DROPOUT}"
         encoder = model_settings(self.nlp.config)["tok2vec"]
-        # Without vectors, spelling is all that it knows of a word.
-        if self.nlp.vocab.vectors.size and SPELLING_DROPOUT in encoder and not plan.is_given(key):
-            hidden = plan.recipe.get(SPELLING_DROPOUT, self._spelling)
+        if SPELLING_DROPOUT in encoder and not plan.is_given(key):
+            hidden = self._spelling
+            # Spelling is all that it knows of a word that has no vector.
+            if SPELLING_DROPOUT in plan.recipe and self._known(material) >= plan["known_words"]:
+                hidden = plan.recipe[SPELLING_DROPOUT]
             encoder[SPELLING_DROPOUT] = self._speller.attrs[SPELLING_DROPOUT] = hidden
+
+    def _known(self, material: Material) -> float:
+        """The share of the mentions' words that have a vector."""
+        vocab, pieces = self.nlp.vocab, [each for each in material.items if isinstance(each, Piece)]
+        keys = [
+            each.words[m.start : m.end, 0] for each in pieces for m in each.supervision.mentions
+        ]
+        if not (keys and vocab.vectors.size):
+            return 0.0
+        distinct, counts = np.unique(np.concatenate(keys), return_counts=True)
+        lexicon = Lexicon(vocab, {}, vocab.vectors.shape[1])
+        vectors, _ = lexicon.vectors(lexicon.texts(distinct))
+        return float(np.average(vectors.any(axis=1), weights=counts))
 
     def _material(self, corpora: Sequence[Corpus]) -> tuple[Material, dict[str, list[int]]]:
         """With the lengths of each corpus's examples. Another reader reads the run's files."""

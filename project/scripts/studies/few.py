@@ -15,7 +15,7 @@ from typing import Any
 
 import spacy
 import srsly
-from figures import Figures, Rows
+from figures import Figures, Rows, Score
 from runs import partial_ner, record, scores_of
 from steps import Steps, Variables
 from tables import table
@@ -83,7 +83,7 @@ def over_draws(
                 partial_ner("train", *(paths.get(w, w) for w in shlex.split(command)), "-o", model)
                 if with_ruler:
                     add_ruler(spacy.load(model / "model-best"), folder, model / "model-best")
-                found.append(scores_of(model, folder / "test.jsonl")["scores"]["test"])
+                found.append(on_test(model, folder))
         scores[folder.name] = {key: mean(each[key] for each in found) for key in "prf"}
         scores[folder.name]["f_deviation"] = (
             stdev(each["f"] for each in found) if draws > 1 else None
@@ -96,8 +96,13 @@ def patterns_alone(output: Path, *folders: Path) -> None:
     for folder in folders:
         with tempfile.TemporaryDirectory() as scratch:
             add_ruler(spacy.blank("en"), folder, Path(scratch))
-            scores[folder.name] = scores_of(scratch, folder / "test.jsonl")["scores"]["test"]
+            scores[folder.name] = on_test(scratch, folder)
     record(output, {"scores": scores})
+
+
+def on_test(model: object, folder: Path) -> Score:
+    (score,) = scores_of(model, folder / "test.jsonl")["scores"].values()
+    return score
 
 
 def add_ruler(nlp: Any, folder: Path, output: Path) -> None:
