@@ -105,10 +105,10 @@ class Tokenising:
     def __call__(self, record: Record, notes: Counter[str]) -> None:
         is_raw = record.tokens is None
         if is_raw:
+            from ..pipeline.tokenizer import tokenised
             from .documents import token_spans
-            from .long_texts import tokenised
 
-            record.tokens = token_spans(tokenised(self.nlp, record.text))
+            record.tokens = token_spans(tokenised(self.nlp.tokenizer, record.text))
         if cutting := fit_tokens(record):
             notes["mentions that split a token"] += cutting
         record.is_tokenised_by_us = is_raw and not cutting

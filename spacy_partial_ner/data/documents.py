@@ -25,10 +25,10 @@ from ..annotation import (
 from ..files import InputError
 from ..pipeline.linker_spans import LINK, link_of, store_name
 from ..pipeline.token_splits import carry_annotation
+from ..pipeline.tokenizer import tokenised
 from ..spans import Mention
 from .formats.records import Layers, ReadState, Record, check_nesting, renamed_apart
 from .formats.tokens import fit_tokens, spaces_after
-from .long_texts import tokenised
 
 # What our pipelines and readers keep in a Doc's user_data, as against the user's own fields.
 _OWN_DATA = ("id", "title_end", GIVEN_SENTENCES, "entity_subtypes")
@@ -40,7 +40,7 @@ _TOKEN_LAYERS = ["LEMMA", "POS", "TAG", "MORPH", "DEP", "HEAD", "ENT_ID"]
 def tokenize(nlp: Language, record: Record, keep_tokens: bool = True) -> Doc:
     """The record's text as a Doc with its id and sentences, in the file's tokens if it has them."""
     if record.tokens is None or not keep_tokens:
-        return _with_structure(tokenised(nlp, record.text), record)
+        return _with_structure(tokenised(nlp.tokenizer, record.text), record)
     plain = replace(record, mentions=[], unknown=[], rejected=[])
     fit_tokens(plain)
     return _in_own_tokens(nlp.vocab, plain)

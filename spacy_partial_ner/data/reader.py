@@ -20,8 +20,8 @@ from ..annotation import (
     set_sentences,
 )
 from ..pipeline.loss.alignment import ALIGNED
+from ..pipeline.tokenizer import tokenised
 from . import docbins
-from .long_texts import tokenised
 from .pieces import Piece, pieces, split
 
 
@@ -136,7 +136,7 @@ def make_example(nlp: Language, reference: Doc, retokenize: bool) -> Example:
         spaces = reference.to_array("SPACY").astype(bool).tolist()
         predicted = Doc(nlp.vocab, words=[token.text for token in reference], spaces=spaces)
     else:
-        predicted = tokenised(nlp, reference.text)
+        predicted = tokenised(nlp.tokenizer, reference.text)
     if reference.user_data.get(GIVEN_SENTENCES):
         starts = reference.to_array("IDX")[reference.to_array("SENT_START") == 1]
         firsts = predicted.to_array("IDX").searchsorted(starts)

@@ -18,6 +18,7 @@ from .linker import linker_in
 from .linker_spans import Link, link_of
 from .pipelines import Decoding, adjustable, entity_types, merged_component, restricted, retokenizes
 from .rules import RuleNER
+from .tokenizer import tokenised
 
 
 class Found(NamedTuple):
@@ -126,7 +127,7 @@ def _own_doc(nlp: Language, doc: Doc) -> Doc:
     if doc.has_unknown_spaces and not retokenizes(nlp):
         own = Doc(nlp.vocab, words=[token.text for token in doc])
     else:
-        own = nlp.tokenizer(doc.text)
+        own = tokenised(nlp.tokenizer, doc.text)
     if given := doc.user_data.get(GIVEN_SENTENCES):
         starts = {token.idx: token.i for token in own}
         set_sentences(own, [starts[s.start_char] for s in doc.sents if s.start_char in starts])

@@ -13,6 +13,7 @@ from ..spans import longest, overlapping
 from .abbreviations import Place, abbreviations
 from .name_index import Concept, NameIndex, Words, spelling, split_words
 from .patterns import TokenPatterns, find_all, literal_name
+from .tokenizer import tokenised
 
 # What stands for the type of a name that has none.
 UNTYPED = "?"
@@ -141,7 +142,7 @@ class RuleMatcher:
     def _token_patterns(self, text: str) -> Iterator[tuple[int, int, int]]:
         if not self.on_words.patterns and not self.on_all_tokens.patterns:
             return
-        doc = self.tokenizer(text)
+        doc = tokenised(self.tokenizer, text)
         if self.on_all_tokens.patterns:
             for start, end, number in self.on_all_tokens(doc):
                 yield doc[start:end].start_char, doc[start:end].end_char, number

@@ -6,11 +6,16 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from spacy.lang.ja import JapaneseTokenizer
 from spacy.language import Language
 from spacy.tokenizer import Tokenizer
+from spacy.tokens import Doc
 from spacy.util import registry
 
 _EMOJI = "\U0001f000-\U0001faff"
+# SudachiPy takes 49,149 bytes at a time, and a character has at most four. A piece ends after a
+# line break or a full stop, or else after white space, if it can.
+_PIECE = re.compile(r".{1,10000}(?:\Z|(?<=[\n。]))|.{1,10000}(?<=\s)|.{1,10000}", re.DOTALL)
 # spaCy remembers how the first words that it meets are split, by default only 10,000 of them.
 _CACHED_WORDS = 100_000
 
@@ -28,6 +33,15 @@ def has_segmenter(nlp: Language) -> bool:
 
 def training_tokenizer(nlp: Language) -> Any:
     return nlp.tokenizer if has_segmenter(nlp) else _tokenizer(nlp)
+
+
+def tokenised(tokenizer: Any, text: str) -> Doc:
+    """A text of any length as a Doc. The limit of `make_doc` is only for the parser's sake."""
+    pieces = _PIECE.findall(text) if isinstance(tokenizer, JapaneseTokenizer) else []
+    if len(pieces) < 2:
+        return tokenizer(text)
+    docs = [tokenizer(piece) for piece in pieces]
+    return Doc.from_docs(docs, ensure_whitespace=False)
 
 
 def keep_linear(tokenizer: Any) -> Any:

@@ -20,7 +20,7 @@ from spacy.vocab import Vocab
 from thinc.api import to_numpy
 
 from ..data.texts import name_key
-from ..pipeline.tokenizer import training_tokenizer
+from ..pipeline.tokenizer import tokenised, training_tokenizer
 from ..spans import Mention, overlapping
 
 logger = logging.getLogger("spacy_partial_ner")
@@ -117,7 +117,7 @@ class _Words:
         self.matches: list[Mention | None] = []
         tokenizer, ids, places = training_tokenizer(nlp), [], []
         for number, (text, found) in enumerate(zip(texts, matches)):
-            bounds = [(token.idx, token.idx + len(token)) for token in tokenizer(text)]
+            bounds = [(token.idx, token.idx + len(token)) for token in tokenised(tokenizer, text)]
             for start, end in (*bounds, (len(text), len(text))):
                 ids.append(self._count(text[start:end].strip()))
                 places.append((number, start, end))

@@ -11,7 +11,7 @@ from ..data.names import Concept, concepts_in, read_patterns
 from ..data.options import name_list
 from ..files import PathLike
 from ..pipeline.rules import UNTYPED, RuleNER
-from ..pipeline.tokenizer import training_tokenizer
+from ..pipeline.tokenizer import tokenised, training_tokenizer
 from ..spans import Mention
 from .protocol import Opinion, Settings
 
@@ -77,7 +77,7 @@ class RuleSource:
     def __call__(self, records: Sequence[Record]) -> list[Opinion]:
         types, opinions = self.types, []
         for record in records:
-            matches = self.rules.matches(self.nlp.tokenizer(record.text))
+            matches = self.rules.matches(tokenised(self.nlp.tokenizer, record.text))
             typed = Opinion.of(types, (match for match in matches if match.label != UNTYPED))
             unknown = [
                 Mention(match.start, match.end, "") for match in matches if match.label == UNTYPED

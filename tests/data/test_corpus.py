@@ -3,11 +3,11 @@ import pickle
 
 import pytest
 import spacy
-from helpers import SAMPLE, entities
+from helpers import SAMPLE, entities, write_jsonl
 from reading import load, mentions, nlp, written
-from spacy.tokens import Span
+from spacy.tokens import Doc, Span
 
-from spacy_partial_ner import annotated_types, declare
+from spacy_partial_ner import annotated_types, api, declare
 from spacy_partial_ner.data.corpora import (
     ReadOptions,
     check_keys,
@@ -116,3 +116,19 @@ def test_a_language_with_its_own_segmenter_splits_raw_text(tmp_path):
     corpus = convert(source, tmp_path / "a.tsv", lang="zh")
     assert (tmp_path / "a.tsv").read_text("utf-8") == "去\tO\n北\tB-LOC\n京\tI-LOC\n了\tO\n\n"
     assert not corpus.notes and load(tmp_path / "a.tsv").docs[0].text == "去北京了"
+
+
+def test_a_japanese_text_may_be_longer_than_its_tokenizer_takes(tmp_path, monkeypatch):
+    def by_character(tokenizer, text):
+        assert len(text.encode()) <= 49_149, "SudachiPy would refuse this"
+        return Doc(tokenizer.vocab, words=list(text), spaces=[False] * len(text))
+
+    monkeypatch.setattr("spacy.lang.ja.try_sudachi_import", lambda *_: None)
+    monkeypatch.setattr("spacy.lang.ja.JapaneseTokenizer.__call__", by_character)
+    text = "あ" * 17_000 + "。東京へ"
+    source = write_jsonl(tmp_path / "a.jsonl", [{"text": text, "label": [[17_001, 17_003, "LOC"]]}])
+    (doc,) = api.convert(source, tmp_path / "a.spacy", lang="ja").docs
+    assert (doc.text, [entity.text for entity in doc.ents]) == (text, ["東京"])
+    pattern = {"label": "LOC", "pattern": [{"TEXT": "東"}, {"TEXT": "京"}]}
+    patterns = write_jsonl(tmp_path / "p.jsonl", [pattern])
+    assert api.tag(f"patterns:{patterns}", source, tmp_path / "b.jsonl", lang="ja").entities == 1
