@@ -72,15 +72,25 @@ class Annotators:
     def settled(self, record: Record) -> Record:
         """The next of the records, with the consensus as its mentions."""
         if record.answers:
-            likely = likeliest(next(self._likely))
-            mentions = [m._replace(confidence=None) for m in likely if _chance(m) > _SURE]
-            doubts = [
-                m._replace(confidence=None) for m in likely if _SURE >= _chance(m) > _DOUBTFUL
-            ]
+            mentions, doubts = _decided(next(self._likely))
             record = replace(record, mentions=mentions, unknown=[*record.unknown, *doubts])
         if self.miss_mentions and (record.answers or record.annotator):
-            record = replace(record, shares=dict.fromkeys(self.types) | record.shares)
+            record = replace(record, shares=dict.fromkeys(sorted(self.types)) | record.shares)
         return record
+
+
+def _decided(spans: list[Mention]) -> tuple[list[Mention], list[Mention]]:
+    """The mentions, and the spans that stay unknown.
+
+    People miss far more than they invent, so half of the votes do if no other span is in the way.
+    """
+    claims = Counter(at for span in spans for at in range(span.start, span.end))
+    tied = [span for span in spans if _chance(span) == _SURE]
+    disputed = {span for span in tied if any(claims[at] > 1 for at in range(*span[:2]))}
+    likely = likeliest(span for span in spans if span not in disputed)
+    mentions = [span._replace(confidence=None) for span in likely if _chance(span) >= _SURE]
+    doubts = [*disputed, *(span for span in likely if _DOUBTFUL < _chance(span) < _SURE)]
+    return mentions, [span._replace(confidence=None) for span in sorted(doubts)]
 
 
 def _chance(mention: Mention) -> float:

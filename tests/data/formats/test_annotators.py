@@ -120,10 +120,24 @@ def test_people_are_kept_apart_and_ones_later_pass_replaces_the_earlier(layout, 
         return outcome(path, **options)
 
     work = ("ann", [GENE, GOUT]), ("ann", [GOUT]), ("di", []), ("bob", [ZINC])
-    assert read(*work) == ([ZINC], {"ann": [GOUT], "di": [], "bob": [ZINC]}, None)
+    assert read(*work) == ([], {"ann": [GOUT], "di": [], "bob": [ZINC]}, None)
     assert read(*work[:2]) == ([GOUT], {}, "ann")
     renamed = {"ann": [(11, 15, "Disease")], "di": [], "bob": []}
     assert read(*work, rename={"Ill": "Disease"}, types=["Disease"]) == ([], renamed, None)
+
+
+@pytest.mark.parametrize(
+    "answers, agreed, doubtful",
+    [
+        ([[ZINC, GOUT], [ZINC]], [("Zinc", "Drug"), ("gout", "Ill")], []),
+        ([[GENE, GOUT], [ZINC, (5, 15, "Ill")]], [], ["Zinc", "eases", "gout"]),
+        ([[ZINC], [ZINC], [GENE, GOUT]], [("Zinc", "Drug")], []),
+    ],
+)
+def test_a_few_people_vote_in_any_order(answers, agreed, doubtful, tmp_path):
+    for order in (answers, answers[::-1]):
+        corpus = load(write_jsonl(tmp_path / "a.jsonl", field(enumerate(order))))
+        assert (mentions(corpus), unknown(corpus.docs)) == (agreed, doubtful)
 
 
 def test_a_type_that_only_an_older_answer_has_is_declared_and_answers_are_settled(tmp_path):
