@@ -9,7 +9,8 @@ import numpy as np
 
 from ..pipeline.tokenizer import training_tokenizer
 from .advice import incompleteness, marked_share, related_types, similar_types
-from .corpora import check_matches, read_corpora
+from .agreement import agreement
+from .corpora import check_matches, read_corpora, records_in
 from .corpus import blank
 from .inputs import Corpora, check_keys, named
 from .options import ReadOptions
@@ -29,9 +30,10 @@ def inspect(
         lang: The language, for its tokenizer.
 
     Returns:
-        The `types`, each of the `corpora` with its counts and whether it looks `incomplete`, types
-        that are `similar_types` by name or `related_types` by their strings, `conflicts`,
-        `length_differences`, `shared_text`, and the `overlap` of each pair's mentions.
+        The `types`, each of the `corpora` with its counts, how far its `annotators` agree and
+        whether it looks `incomplete`, types that are `similar_types` by name or `related_types` by
+        their strings, `conflicts`, `length_differences`, `shared_text`, and the `overlap` of each
+        pair's mentions.
 
     Raises:
         InputError: A corpus cannot be read.
@@ -74,6 +76,8 @@ def _describe(profile: Profile) -> dict[str, Any]:
         "unaligned_examples": list(profile.unaligned_examples),
         "marked_share": marked_share(profile),
         "incomplete": incompleteness(profile),
+        "annotators": agreement(records_in(corpus)),
+        "dialects": dict(corpus.dialects),
         "notes": dict(corpus.notes),
     }
 

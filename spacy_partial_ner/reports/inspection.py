@@ -27,10 +27,13 @@ def inspection_tables(report: dict[str, Any]) -> Iterator[Table]:
         ],
     )
     yield Table(
-        "Passed over or repaired in reading",
+        "Chosen, passed over or repaired in reading",
         ["Corpus", "Count", "What"],
-        [[name, f"{n:,}", note] for name, c in corpora.items() for note, n in c["notes"].items()],
+        [[name, f"{n:,}", note] for name, c in corpora.items() for note, n in _notes(c).items()],
     )
+    for name, corpus in corpora.items():
+        if corpus["annotators"]:
+            yield from _agreement_tables(name, corpus["annotators"])
     yield Table(
         "Mentions that the tokenizer cannot align (training treats their tokens as unknown)",
         ["Corpus", "Count", "Examples"],
@@ -81,6 +84,33 @@ def inspection_tables(report: dict[str, Any]) -> Iterator[Table]:
         [
             [" and ".join(pair["corpora"]), f"{pair['sentences']:,}"]
             for pair in report["shared_text"]
+        ],
+    )
+
+
+def _notes(corpus: dict[str, Any]) -> dict[str, int]:
+    return {f"files read as {how}": n for how, n in corpus["dialects"].items()} | corpus["notes"]
+
+
+def _agreement_tables(corpus: str, found: dict[str, Any]) -> Iterator[Table]:
+    def cells(row: dict[str, Any]) -> list[str]:
+        return [f"{row['mentions']:,}", *(f"{100 * row[k]:.1f}" for k in ("agreement", "p", "r"))]
+
+    header = ["Mentions", "Agreement", "P", "R"]
+    people = sorted(found["by_annotator"].items(), key=lambda pair: -pair[1]["agreement"])
+    yield Table(
+        f"Agreement by annotator in {corpus}, on the documents that several saw",
+        ["Annotator", "Documents", *header],
+        [[name, f"{row['documents']:,}", *cells(row)] for name, row in people],
+    )
+    types = [*found["by_type"].items(), ("(all)", found["all"])]
+    yield Table(
+        f"Agreement by type in {corpus}",
+        ["Type", *header],
+        [[label, *cells(row)] for label, row in types],
+        [
+            "Agreement is the F1 between two people's exact spans. P and R are against the "
+            "consensus, so they are too high where people make the same mistakes."
         ],
     )
 

@@ -2,7 +2,7 @@ import json
 import random
 
 import pytest
-from helpers import write_jsonl
+from helpers import read_jsonl, write_jsonl
 
 from spacy_partial_ner.data.corpora import ReadOptions
 from spacy_partial_ner.data.inspection import inspect
@@ -47,6 +47,27 @@ def test_an_incomplete_corpus_is_noticed_and_its_share_estimated(cli, tmp_path):
 def test_shared_strings_suggest_a_rename_or_subtypes(label_of, options, tmp_path):
     paths = [corpus(tmp_path / "a.jsonl", lambda _: "A"), corpus(tmp_path / "b.jsonl", label_of)]
     assert [relation["options"] for relation in inspect(paths)["related_types"]] == options
+
+
+def test_agreement_is_shown_and_the_consensus_is_written(cli, tmp_path):
+    zinc, gout, eases = [0, 4, "Drug"], [11, 15, "Ill"], [5, 10, "Ill"]
+    answers = {"ann": [zinc, gout], "bob": [zinc, gout], "cy": [zinc, eases]}
+    items = [{"text": "Zinc eases gout", "by": who, "spans": own} for who, own in answers.items()]
+    path, option = write_jsonl(tmp_path / "a.jsonl", items), ["--annotator-field", "by"]
+    _, printed, _ = cli("inspect", path, *option, "--json", tmp_path / "a.json")
+    found = json.loads((tmp_path / "a.json").read_text())["corpora"]["a"]["annotators"]
+    agreement = {
+        name: row["agreement"] for name, row in (found["by_annotator"] | found["by_type"]).items()
+    }
+    assert agreement == pytest.approx(
+        {"ann": 0.75, "bob": 0.75, "cy": 0.5, "Drug": 1, "Ill": 1 / 3}
+    )
+    assert found["all"]["mentions"] == 6
+    assert found["by_annotator"]["cy"]["p"] < found["by_annotator"]["ann"]["p"]
+    assert "Agreement by annotator" in printed and "read as offsets" in printed
+    cli("convert", path, tmp_path / "agreed.jsonl", *option)
+    (agreed,) = read_jsonl(tmp_path / "agreed.jsonl")
+    assert [span["text"] for span in agreed["spans"]] == ["Zinc", "gout"] and "by" not in agreed
 
 
 def test_real_corpora(real_data):
