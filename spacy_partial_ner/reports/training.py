@@ -8,6 +8,7 @@ from .tables import Table, interval_text, prf_cells, score_tables, short
 _HEADINGS = {
     "dev": "Its scores on the dev data",
     "folds": "It trained on all the gold, so these scores are cross-validated",
+    "dev and teachers": "Its scores on the dev data, in which `taught` has the teachers' labels",
     "teachers": "With no gold it has no scores. This is its agreement with its teachers",
 }
 

@@ -80,8 +80,10 @@ class Exam:
     def scores(self) -> dict[str, Any]:
         examples = self._answers[RESULT]
         scores = dev_scores(examples)
-        is_agreement = examples and all(corpus_name(e.reference) == TAUGHT for e in examples)
-        scores["scored_on"] = "folds" if self.split.folds else "teachers" if is_agreement else "dev"
+        taught = sum(corpus_name(example.reference) == TAUGHT for example in examples)
+        scores["scored_on"] = "folds" if self.split.folds else "dev"
+        if taught:
+            scores["scored_on"] = "teachers" if taught == len(examples) else "dev and teachers"
         if examples and not any(marked_shares(example.reference) for example in examples):
             mark = _mark(examples)
             scores |= {"ents_f_interval": mark["f_interval"], "mentions": mark["mentions"]}

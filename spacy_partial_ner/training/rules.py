@@ -4,6 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from spacy.language import Language
 
@@ -34,7 +35,6 @@ class Rules:
 
     def __init__(self, plan: Plan, read: ReadOptions):
         self.plan, self.share = plan, read.incomplete.get(RULES)
-        self.source = RuleSource(plan.lang)
         # The types as the files name them.
         self.own_types: set[str] = set()
         # The entries that have ids. They serve for linking even if they match too much.
@@ -49,6 +49,10 @@ class Rules:
 
     def __bool__(self) -> bool:
         return bool(self.own_types)
+
+    @cached_property
+    def source(self) -> RuleSource:
+        return RuleSource(self.plan.lang)
 
     def add(self, teacher: Teacher, source: RuleSource) -> None:
         self.own_types |= source.types

@@ -79,8 +79,7 @@ def train_on(
             scores["new_names"] = new_names(nlp, split, plan)
         nlp = finish(nlp) if finish else nlp
         if rules and rules.concepts:
-            gold = (record for c in split.gold_in(split.training) for record in records_in(c))
-            add_linker(nlp, rules.concepts, gold)
+            add_linker(nlp, rules.concepts)
         output.save_run(nlp, folder, run.config, run.data)
         run.checkpoint.remove()
     return scores
@@ -101,6 +100,7 @@ class Run:
         self.plan, self.split, self.folder, self.data = plan, split, folder, data
         options, self.config = plan.options, ""
         use_gpu(options.gpu_id)
+        self._saved: dict[str, Sequence[Corpus]] = {}
         self._save_data()
         heads = {corpus.name: _types(corpus) for corpus in split.training}
         if start is None:
@@ -114,9 +114,8 @@ class Run:
         self.partners = ensembles.load_partners(self.nlp, options.ensemble)
         self.checkpoint = Checkpoint(folder / output.CHECKPOINT, self._identity())
         self._own_components = list(self.nlp.component_names)
-        self.student = Student(
-            self.nlp, plan, start is None, [rules.add_to(self.nlp)] if rules else []
-        )
+        rule_names = [rules.add_to(self.nlp)] if rules else []
+        self.student = Student(self.nlp, plan, start is None, rule_names)
 
     def train(self, may_show: bool) -> tuple[Language, dict[str, Any]]:
         """The pipeline and its scores. With `may_show`, the best so far is kept as `model-best`."""
@@ -177,14 +176,14 @@ class Run:
         texts.to_disk(self.data / FINGERPRINTS)
 
     def _save_corpora(self, part: str, corpora: Sequence[Corpus]) -> None:
-        self.plan.config["paths"][part] = str(self.data / part)
+        self.plan.config["paths"][part], self._saved[part] = str(self.data / part), corpora
         shutil.rmtree(self.data / part, ignore_errors=True)
         for corpus, name in zip(corpora, _file_names(corpora)):
             docbins.save(corpus.docs, self.data / part / name)
 
     def _record(self, stage: Stage) -> None:
         """Keep the data and the config under which `spacy train` repeats this stage."""
-        if stage.corpora != self.split.training:
+        if stage.corpora != self._saved["train"]:
             self._save_corpora("train", stage.corpora)
         config, data = self.nlp.config.copy(), (self.folder / output.DATA).resolve()
         config["nlp"]["pipeline"] = self._own_components

@@ -92,6 +92,8 @@ def read_split(
     for option in ("types", "incomplete"):
         check_keys(f"`{option}`", getattr(inputs.read, option), inputs.corpora, inputs.dev, made)
     plan.weigh(inputs.corpora | made | ({TAUGHT: ()} if other_types else {}))
+    # The folds' models would lack the ensemble's other members.
+    may_fold = may_fold and not plan.options.ensemble
     split = inputs.split(plan, rules.own_types.union(*other_types), keeps_text, may_fold)
     rules.label(split)
     return split

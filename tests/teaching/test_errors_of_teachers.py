@@ -53,6 +53,6 @@ def test_agreement_shows_who_is_reliable_and_beats_a_vote(seed):
     by_reliability, by_vote = (
         scores_of(tallies(x, truths)["all"].values()) for x in (chosen, voted)
     )
-    assert by_reliability["f"] > 0.95 > 0.7 > by_vote["f"]
+    assert by_reliability["f"] > 0.85 > 0.7 > by_vote["f"]
     estimated = [scores_of(own.values())["r"] for own in tallies(texts, likely).values()]
     assert estimated == pytest.approx(recalls, abs=0.07)

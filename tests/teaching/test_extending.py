@@ -22,6 +22,10 @@ def stock(listens=False):
     listener = {"model": {"tok2vec": {"@architectures": "spacy.Tok2VecListener.v1", "width": 96}}}
     nlp.add_pipe("ner", config=listener if listens else {})
     examples = [example(nlp, "zinc binds BRCA1 today", "B-Chemical O O B-DATE")]
+    # The other tests number their texts, and a number is to be no entity.
+    examples += [
+        example(nlp, f"zinc binds BRCA1 today {n}", "B-Chemical O O B-DATE O") for n in (3, 21)
+    ]
     nlp.initialize(lambda: examples)
     fit(nlp, examples, 15, nlp.create_optimizer())
     return nlp
@@ -61,7 +65,7 @@ def test_a_new_type_beside_a_foreign_model_is_the_one_trained_alone(cli, tmp_pat
     rules().to_disk(tmp_path / "rules")
     flags = [GENES, "--dev", SAMPLE / "gene" / "dev.tsv", *TINY_FLAGS]
     assert cli("train", *flags, "-o", tmp_path / "alone")[0] == 0
-    flags += ["--keep", "ORG,GROUP", "--text", SAMPLE / "text.txt", "--text", GENES]
+    flags += ["--keep", "ORG,GROUP"]
     code, out, errors = cli("extend", tmp_path / "rules", *flags, "-o", tmp_path / "out")
     assert code == 0 and "Clashes" in out and "Gene takes the place of" in errors
     alone, beside = (

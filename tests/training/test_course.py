@@ -33,7 +33,8 @@ def comments(count, seed, label="DRUG", drugs=DRUGS):
 def files(tmp_path_factory):
     folder, nlp = tmp_path_factory.mktemp("comments"), spacy.blank("en")
     table = np.random.default_rng(0).normal(size=(120, 8)).astype("f") / 3
-    table[:60, 0] += 2
+    table[:60, :4] += 1
+    table[60:, :4] -= 1
     nlp.vocab.vectors = Vectors(strings=nlp.vocab.strings, data=table, keys=DRUGS + WORDS)
     nlp.to_disk(folder / "vectors")
     write_jsonl(folder / "gold.jsonl", comments(30, 0))
@@ -43,9 +44,11 @@ def files(tmp_path_factory):
     return folder
 
 
-def options(files, steps=30, folds=3, **settings):
+def options(files, steps=50, folds=3, **settings):
     overrides = TINY_OVERRIDES | {"training.max_steps": steps, "plan.folds": folds}
-    overrides |= {"plan.ending_steps": 5} | settings.pop("overrides", {})
+    overrides |= {"plan.ending_steps": 15, "training.batcher.words": 60} | settings.pop(
+        "overrides", {}
+    )
     return api.TrainOptions(vectors=str(files / "vectors"), overrides=overrides, **settings)
 
 
@@ -98,9 +101,9 @@ def test_text_needs_no_rules(files, tmp_path):
 
 
 def test_a_short_list_teaches_new_names_and_gets_no_f1(files, tmp_path):
-    settings = options(files, steps=60, names=[("DRUG", files / "short.txt")])
+    settings = options(files, steps=100, names=[("DRUG", files / "short.txt")])
     scores = api.train([], tmp_path, text=[files / "text.jsonl"], options=settings)
-    assert scores["ents_f"] is None and set(scores["new_names"]) <= set(DRUGS[15:])
+    assert scores["ents_f"] is None and len(set(scores["new_names"]) & set(DRUGS[15:])) >= 15
     assert f1(tmp_path, files) > f1(f"names:DRUG={files / 'short.txt'}", files) + 0.3
 
 

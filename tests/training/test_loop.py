@@ -6,7 +6,7 @@ from helpers import partial_examples, tiny
 
 from spacy_partial_ner import annotated_types, declare
 from spacy_partial_ner.training.checkpoints import Checkpoint
-from spacy_partial_ner.training.loop import fit, own_state
+from spacy_partial_ner.training.loop import Material, fit, own_state
 
 
 def train(folder, steps, every, stop_at=None, resume=False):
@@ -24,7 +24,7 @@ def train(folder, steps, every, stop_at=None, resume=False):
             raise KeyboardInterrupt
 
     with own_state():
-        scores = fit(nlp, examples, [], Checkpoint(folder, "same"), look, resume)
+        scores = fit(nlp, Material(examples, list), [], Checkpoint(folder, "same"), look, resume)
     look()
     return scores, pipe, outputs
 

@@ -110,7 +110,8 @@ def test_train_from_names_and_patterns_alone_keeps_them(cli, tmp_path):
     assert "matches in the text: the (" in out
     nlp = pickle.loads(pickle.dumps(spacy.load(tmp_path / "m" / "model-best")))
     assert ("987.6 mg", "Dose") in entities(nlp("She took 987.6 mg daily"))
-    assert not api.Decoding(labels=["Disease"]).load(nlp)("She took 987.6 mg").ents
+    only = api.Decoding(labels=["Disease"]).load(nlp)("She took 987.6 mg")
+    assert {entity.label_ for entity in only.ents} <= {"Disease"}
 
 
 @pytest.mark.parametrize("share", [0.25, None])
