@@ -15,6 +15,7 @@ from thinc.api import Adam
 
 from spacy_partial_ner.ml.shim import shim_of
 from spacy_partial_ner.pipeline.pipelines import our_component
+from spacy_partial_ner.training.plan import Plan
 
 STEPS = 1
 
@@ -70,7 +71,7 @@ def keep_here(monkeypatch, is_kept=lambda command: True):
 
 
 def make_quick(monkeypatch):
-    """Cut every training to STEPS, and keep `python -m ...` and `python x.py` in this process."""
+    """Cut every training to STEPS and no folds, and keep Python commands in this process."""
     train = loop.train_while_improving
 
     def train_briefly(nlp, optimizer, *arguments, **settings):
@@ -79,4 +80,5 @@ def make_quick(monkeypatch):
         return train(nlp, Adam(0.0), *arguments, **brief)
 
     monkeypatch.setattr(loop, "train_while_improving", train_briefly)
+    monkeypatch.setattr(Plan, "folds", 0)
     keep_here(monkeypatch)

@@ -29,6 +29,7 @@ HAS_GPU = has_cupy_gpu and has_torch_cuda_gpu
 needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU and cupy")
 TEST, GENES, TEXT = SAMPLE / "test.tsv", SAMPLE / "gene" / "dev.tsv", SAMPLE / "text.txt"
 SHORT = ["--training.max_steps=2", "--training.eval_frequency=2", "--gpu-id=0"]
+SHORT += ["--plan.folds=0", "--training.batcher.words=100"]
 
 
 @pytest.fixture(params=["simulated", pytest.param("cuda", marks=needs_gpu)])

@@ -116,10 +116,11 @@ class Plan:
 
     def ending(self) -> dict[str, Any]:
         """The section `training`, for a few more steps at a lower learning rate."""
-        training = self.config.interpolate()["training"] | {"max_steps": self["ending_steps"]}
+        training = self.config.interpolate()["training"]
+        steps = min(self["ending_steps"], training["max_steps"] or math.inf)
         if rate := self._rate_schedule.get("initial_rate"):
             training["optimizer"]["learn_rate"] = rate * self["fine_tuning_rate"]
-        return training | {"max_epochs": 0}
+        return training | {"max_steps": steps, "max_epochs": 0}
 
     def fit_to(self, lengths: Mapping[str, list[int]], preferred: Mapping[str, float]) -> None:
         """Set the weights and the steps, given the lengths of each corpus's examples.

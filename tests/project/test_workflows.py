@@ -43,7 +43,7 @@ def project(tmp_path_factory):
 
 def stock_pipeline(folder):
     nlp = spacy.blank("en")
-    nlp.add_pipe("entity_ruler").add_patterns([{"label": "GROUP", "pattern": "patients"}])
+    nlp.add_pipe("entity_ruler").add_patterns([{"label": "GROUP", "pattern": "."}])
     nlp.add_pipe("ner").add_label("GROUP")
     with nlp.select_pipes(enable="ner"):
         nlp.initialize()

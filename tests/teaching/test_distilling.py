@@ -38,7 +38,7 @@ def test_it_merges_a_model_a_ruler_and_a_file(cli, trained, tmp_path):
     scores = f1(tmp_path / "out")
     assert scores["Chemical"] > 0.3 and scores["Disease"] > 0.3 and scores["Gene"] > 0
     code, out, errors = cli(*command, "--training.max_steps=1", "--from-scratch")
-    assert code == 0 and "228 of them from the cache" in out and "agreement" in errors
+    assert code == 0 and "216 of them from the cache" in out and "agreement" in errors
 
 
 def test_a_student_starts_as_its_teacher(model, tmp_path):

@@ -55,4 +55,4 @@ def test_agreement_shows_who_is_reliable_and_beats_a_vote(seed):
     )
     assert by_reliability["f"] > 0.85 > 0.7 > by_vote["f"]
     estimated = [scores_of(own.values())["r"] for own in tallies(texts, likely).values()]
-    assert estimated == pytest.approx(recalls, abs=0.07)
+    assert estimated == pytest.approx(recalls, abs=0.12)

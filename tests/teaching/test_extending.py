@@ -123,7 +123,7 @@ def test_an_extended_pipeline_can_be_absorbed(tmp_path):
     extend(stock(), [GENES], tmp_path / "one", options=BRIEF)
     options = TrainOptions(overrides={"training.max_steps": 2})
     given = tmp_path / "one", [SAMPLE / "disease"], tmp_path / "two"
-    with pytest.raises(ValueError, match="under 20 mentions of DATE"):
+    with pytest.raises(ValueError, match="under 20 mentions of .*DATE"):
         extend(*given, absorb=True, options=options)
     text = {"notes": [f"zinc binds BRCA1 today {n}" for n in range(40)]}
     extend(*given, text=text, absorb=True, options=options)

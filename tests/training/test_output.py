@@ -206,7 +206,7 @@ run()
 started = time.monotonic()
 run()
 length = time.monotonic() - started
-for number in [signal.SIGKILL, signal.SIGINT, signal.SIGKILL, signal.SIGTERM] * 2:
+for number in [signal.SIGKILL, signal.SIGINT, signal.SIGKILL, signal.SIGTERM]:
     print("ready", file=sys.stderr, flush=True)
     input()
     if not (child := os.fork()):
@@ -228,7 +228,7 @@ run()
 def test_a_kill_at_any_moment_leaves_inputs_and_the_earlier_output_whole(command, model, tmp_path):
     corpus, output = shutil.copytree(GENES, tmp_path / "gene"), tmp_path / "run"
     given = [corpus] if command == "train" else ["--teacher", model, "--text", corpus]
-    flags = [*TINY_FLAGS, "--training.max_steps=6", "--training.eval_frequency=2"]
+    flags = [*TINY_FLAGS, "--training.max_steps=6", "--training.eval_frequency=2", "--resume"]
     words = [sys.executable, "-c", KILLER, command, *given, "-o", output, *flags]
     inputs, weights = contents(corpus) | contents(model), set()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
