@@ -39,7 +39,7 @@ def stage_for(student: Student, split: Split) -> Stage:
     if ratio <= 1 or not split.gold_has_all_types:
         return Stage(corpora, few)
     weights = {corpus.name: round(min(ratio, plan["gold_weight"]), 2) for corpus in gold}
-    return Stage(corpora, ["outnumbered", *noisy, *few], weights, gold)
+    return Stage(corpora, [*noisy, "outnumbered", *few], weights, gold)
 
 
 def last_stage(student: Student, split: Split) -> Stage:

@@ -71,5 +71,5 @@ def noisy(figures: Figures) -> Rows:
         "noisy/random-gold": "… and a fourth that labels at random",
         "noisy/crowd": "47 crowd workers, no gold",
     }
-    titles = {"test": "CleanCoNLL", "eng.test.bio": "CoNLL-2003"}
+    titles = {"noisy": "CleanCoNLL", "eng.test.bio": "CoNLL-2003"}
     return figures.grid("Test P / R / F1", runs, prf, titles)
