@@ -15,7 +15,7 @@ from typing import Annotated, Any
 
 import spacy
 import typer
-from figures import hardware, publish
+from publishing import hardware, publish
 
 from spacy_partial_ner import api
 from spacy_partial_ner.data.inputs import read_texts

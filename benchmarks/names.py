@@ -11,7 +11,7 @@ from pathlib import Path
 
 import typer
 from clock import seconds_and_megabytes
-from figures import hardware
+from publishing import hardware
 
 from spacy_partial_ner.data.formats.records import Record
 from spacy_partial_ner.files import write_text

@@ -19,7 +19,7 @@ import loss
 import pipelines
 import transformer
 import typer
-from figures import hardware
+from publishing import hardware
 
 from spacy_partial_ner.files import write_text
 from spacy_partial_ner.reports.tables import Table

@@ -21,7 +21,7 @@ from time import perf_counter, sleep
 from typing import Annotated, Any
 
 import typer
-from figures import hardware, publish
+from publishing import hardware, publish
 
 from spacy_partial_ner.data.inputs import read_texts
 

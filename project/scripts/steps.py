@@ -34,7 +34,7 @@ class Variables:
         return path
 
 
-def scored(v: Variables, run: str, model: object, arguments: str, encoder: str = "") -> Step:
+def scored(v: Variables, run: str, model: Path, arguments: str, encoder: str = "") -> Step:
     """Evaluate a model into metrics/DATASET/RUN.json. `arguments` are the corpora and options."""
     output, words = v.metrics / f"{run}.json", shlex.split(arguments)
     return partial(score, output, model, *words, gpu_id=v.gpu_id, encoder=encoder)

@@ -63,8 +63,10 @@ def weight_key(corpus: str) -> str:
 def _sample(examples: Iterable[Example], weights: dict[str, float]) -> list[Example]:
     drawn: list[Example] = []
     for example in examples:
-        is_piece = isinstance(example, Piece)
-        name = example.supervision.declaration.corpus if is_piece else corpus_name(example.y)
+        if isinstance(example, Piece):
+            name = example.supervision.declaration.corpus
+        else:
+            name = corpus_name(example.y)
         count = int(weights.get(name, weights.get(weight_key(name), 1)) + random.random())
         if len(drawn) + count > _MAX_DRAWN:
             raise ValueError(

@@ -37,7 +37,7 @@ class Route(NamedTuple):
     label: str
 
     @property
-    def index(self) -> ConceptIndex:
+    def concepts(self) -> ConceptIndex:
         return self.linker.indexes[self.label]
 
 
@@ -85,9 +85,9 @@ class LinkTally:
             counts["mentions"] += bool(ids_in(span.kb_id_))
             if found is None or not span.kb_id:
                 continue
-            if is_right(route.index if route else None, span.kb_id_, found.kb_id_):
+            if is_right(route.concepts if route else None, span.kb_id_, found.kb_id_):
                 counts["found"] += 1
-            elif found.kb_id or (route and meant(route.index, span.kb_id_)):
+            elif found.kb_id or (route and meant(route.concepts, span.kb_id_)):
                 errors[key] = _error(span, found, route)
         return errors
 
@@ -103,9 +103,9 @@ class LinkTally:
             for (span, route), link in zip(own, linker.link(text, mentions)):
                 counts = self.counts[corpus, span.label_]
                 if ids_in(span.kb_id_):
-                    is_found = is_right(route.index, span.kb_id_, link.id)
+                    is_found = is_right(route.concepts, span.kb_id_, link.id)
                     counts["right" if is_found else "wrong" if link.id else "none"] += 1
-                if span.kb_id and not meant(route.index, span.kb_id_):
+                if span.kb_id and not meant(route.concepts, span.kb_id_):
                     counts.update(unlisted=1, rightly_none=int(not link.id))
 
     def result(self) -> dict[str, dict[str, Any]]:
@@ -130,7 +130,7 @@ class LinkTally:
 def _error(gold: Span, predicted: Span, route: Route | None) -> LinkError:
     link, names = link_of(predicted) or Link(), []
     if route:
-        names = [route.index.names[first][0] for first, *_ in meant(route.index, gold.kb_id_)]
+        names = [route.concepts.names[first][0] for first, *_ in meant(route.concepts, gold.kb_id_)]
     concepts = {
         "gold": {"kb_id": gold.kb_id_, "kb_name": " | ".join(names)},
         "predicted": {"kb_id": predicted.kb_id_, "kb_name": link.name},

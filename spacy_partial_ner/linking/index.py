@@ -35,9 +35,10 @@ def build_index(ids: list[list[str]], names: list[list[str]], mentions: Mentions
         for place, (key, times) in enumerate(own.items())
         if key
     )
-    entry_keys, *columns = zip(*entries)
-    owners, counts, are_preferred = map(np.array, columns, (np.int32, np.float32, np.float32))
-    traits = [
+    entry_keys, owner_column, *columns = zip(*entries)
+    owners = np.array(owner_column, np.int32)
+    counts, are_preferred = (np.array(column, np.float32) for column in columns)
+    traits: list[np.ndarray] = [
         np.ones(len(owners)),
         are_preferred,
         np.log(np.bincount(owners)[owners]),

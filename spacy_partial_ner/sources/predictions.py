@@ -68,7 +68,7 @@ class Predictions:
     @cached_property
     def _windows(self) -> dict[str, list[tuple[str, int]]]:
         """The documents cut into equal runs. Any text of twice that length holds a whole one."""
-        found = defaultdict(list)
+        found: dict[str, list[tuple[str, int]]] = defaultdict(list)
         for document in self._documents:
             for place in range(0, len(document) - _WINDOW + 1, _WINDOW):
                 if len(own := found[document[place : place + _WINDOW]]) < _MOST_PLACES:

@@ -9,6 +9,7 @@ import site
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 from unittest.mock import patch
@@ -131,12 +132,20 @@ def _on_loopback() -> Iterator[None]:
         yield
 
 
-def _start_locally(ray: Any, n_process: int) -> None:
-    # Even with usage reporting off, Ray asks the cloud providers' metadata services where it is,
-    # unless it finds this file in its home. So its own processes get a home that has one.
+@cache
+def _ray_home() -> str:
+    """Even with usage reporting off, Ray asks the cloud providers' metadata services where it is,
+    unless it finds this file in its home. So its own processes get a home that has one.
+
+    Ray writes its token there once for each process, so every later start needs the same home.
+    """
     home = tempfile.mkdtemp(prefix="partial-ner-ray-")
     atexit.register(shutil.rmtree, home, ignore_errors=True)
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+    return home
+
+
+def _start_locally(ray: Any, n_process: int) -> None:
     variables = {_REAL_HOME: str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
-    with patch.dict(os.environ, variables | dict.fromkeys(_HOME_VARIABLES, home)):
+    with patch.dict(os.environ, variables | dict.fromkeys(_HOME_VARIABLES, _ray_home())):
         ray.init("local", num_cpus=n_process, include_dashboard=False, logging_level=logging.ERROR)

@@ -28,7 +28,7 @@ def folds_of(split: Split) -> Iterator[Split]:
     others = [corpus for corpus in split.training if corpus.name not in split.gold]
     assigned = assign_folds(gold, split.folds)
     for fold in range(split.folds):
-        dev, rest = [], []
+        dev, rest = list[Corpus](), list[Corpus]()
         for corpus, own in zip(gold, assigned):
             for part, is_held in ((dev, True), (rest, False)):
                 if indices := [i for i, other in enumerate(own) if (other == fold) == is_held]:

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import spacy
 from spacy.language import DEFAULT_CONFIG, Language
-from spacy.util import load_config_from_str, registry, set_dot_to_object
+from spacy.util import load_config_from_str, set_dot_to_object
 from thinc.api import Config
 
 from ..data.batcher import weight_key
@@ -87,9 +88,8 @@ class Plan:
     @cached_property
     def reader(self) -> Language:
         """A blank pipeline with the tokenizer that training will use."""
-        nlp, tokenizer = blank(self.lang), self.config.interpolate()["nlp"]["tokenizer"]
-        if not has_segmenter(nlp):
-            nlp.tokenizer = registry.resolve({"tokenizer": tokenizer})["tokenizer"](nlp)
+        tokenizer = self.config.interpolate()["nlp"]["tokenizer"]
+        nlp = spacy.blank(self.lang, config={"nlp": {"tokenizer": tokenizer}})
         # By this, training knows the Docs that it need not tokenise again.
         nlp.vocab.cfg["tokenizer"] = tokenizer
         return nlp
@@ -234,13 +234,19 @@ def _configured(preset: str, options: TrainOptions, lang: str | None) -> Config:
     for key, least in _LEAST.items():
         if type(value := training[key]) is not int or value < least:
             raise ValueError(f"training.{key} is a whole number from {least} up, got {value!r}")
-    if has_segmenter(own := blank(config["nlp"]["lang"])):
-        config["nlp"]["tokenizer"] = own.config["nlp"]["tokenizer"]
+    if segmenter := _segmenter(config["nlp"]["lang"]):
+        config["nlp"]["tokenizer"] = dict(segmenter)
     batcher, components = config["training"]["batcher"], config["components"].values()
     if batcher.get("sentences") and any(each.get("selection") == "printed" for each in components):
         # That rule wants random bags, and sorting would fill a batch with sentences of one length.
         batcher["buffer"] = batcher["sentences"]
     return config
+
+
+@cache
+def _segmenter(lang: str) -> dict[str, Any] | None:
+    """The settings of a language's own way to split words, if it has one."""
+    return nlp.config["nlp"]["tokenizer"] if has_segmenter(nlp := blank(lang)) else None
 
 
 def _preset_text(preset: str) -> str:

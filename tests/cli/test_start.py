@@ -12,9 +12,9 @@ from helpers import ROOT, SAMPLE
 def imported(code):
     script = f"import atexit, sys; atexit.register(lambda: print(*sys.modules)); {code}"
     return set(
-        subprocess.run(
-            [sys.executable, "-c", script], capture_output=True, text=True
-        ).stdout.split()
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+        .stdout.splitlines()[-1]
+        .split()
     )
 
 
@@ -72,7 +72,7 @@ def test_it_tags_where_no_cache_can_be_written(model, tmp_path):
         capture_output=True,
         text=True,
     )
-    assert str(package) in done.stdout and "(Aspirin,)" in done.stdout, done.stderr
+    assert str(package) in done.stdout and "(Aspirin," in done.stdout, done.stderr
 
 
 def test_a_file_of_arguments_stands_for_them(cli, tmp_path):

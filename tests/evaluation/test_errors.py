@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from functools import partial
 
 import pytest
 import spacy
@@ -12,12 +13,12 @@ from hypothesis import strategies as st
 from spacy.tokens import Doc
 
 from spacy_partial_ner import declare
+from spacy_partial_ner.batching import batches
 from spacy_partial_ner.data.options import ReadOptions
 from spacy_partial_ner.evaluation.comparison import compare
 from spacy_partial_ner.evaluation.errors import pair_errors
 from spacy_partial_ner.evaluation.scores import evaluate
 from spacy_partial_ner.evaluation.sentences import Sentences
-from spacy_partial_ner.pipeline import likelihood
 from spacy_partial_ner.pipeline.pipelines import Decoding
 from spacy_partial_ner.reports.listings import write_errors
 
@@ -143,7 +144,7 @@ def rows(path):
 def test_scores_do_not_depend_on_the_batches(model, monkeypatch):
     nlp = spacy.load(model)
     whole = evaluate(nlp, [TEST], errors=True, curve=True)
-    monkeypatch.setattr(likelihood, "_BATCH_TOKENS", 100)
+    monkeypatch.setattr("spacy_partial_ner.evaluation.scores.batches", partial(batches, limit=100))
     parts = evaluate(nlp, [TEST], errors=True, curve=True)
     assert all(whole[key] == parts[key] for key in ("ents_per_type", "analysis", "curve"))
 

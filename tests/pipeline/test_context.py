@@ -109,7 +109,7 @@ def test_alone_in_a_batch_and_across_windows_a_doc_gets_one_result(model, monkey
     ]
     assert alone != [
         [(e.text, e.label_, e._.confidence) for e in d.ents]
-        for d in spacy.load(model).pipe(DOCUMENTS)
+        for d in api.Decoding(context=False).load(model).pipe(DOCUMENTS)
     ]
     monkeypatch.setattr(windows, "CORE_TOKENS", 5)
     for doc, expected in zip(nlp.pipe(DOCUMENTS), alone):
@@ -120,7 +120,7 @@ def test_alone_in_a_batch_and_across_windows_a_doc_gets_one_result(model, monkey
 
 
 def test_upstream_entities_stay_under_context(model):
-    nlp = api.Decoding(context=True).load(model)
+    nlp = api.Decoding(context=True, labels=["Chemical"]).load(model)
     doc = nlp.make_doc("Aspirin helps. Aspirin harms.")
     doc.set_ents([Span(doc, 3, 5, "Claim")], default="unmodified")
     assert entities(nlp(doc)) == [("Aspirin", "Chemical"), ("Aspirin harms", "Claim")]

@@ -101,7 +101,13 @@ def test_a_study_reads_only_what_the_data_set_has(dataset, tmp_path, monkeypatch
     assert len(own) > 20 and [path for path in own if not path.exists()] == []
 
 
-@pytest.mark.parametrize("workflow", WORKFLOWS)
+@pytest.mark.parametrize(
+    "workflow",
+    [
+        name if name in RECIPES else pytest.param(name, marks=pytest.mark.study)
+        for name in WORKFLOWS
+    ],
+)
 def test_a_workflow_writes_its_outputs_and_fills_its_tables(
     workflow, project, tmp_path, monkeypatch
 ):

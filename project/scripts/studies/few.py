@@ -22,7 +22,7 @@ from tables import table
 
 from .paper import ner_options
 
-SIZES, DRAWS, NER_STEPS = (20, 50, 150), 3, 400
+SIZES, DRAWS, NER_STEPS = [20, 50, 150], 3, 400
 # This leaves out the cross-validation, which takes three times as long as the model itself.
 ALL_GOLD = "--plan.folds=1"
 RULES = "--patterns PATTERNS --text TEXT"

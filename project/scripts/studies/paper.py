@@ -143,7 +143,7 @@ def over_seeds(model: str, comparisons: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def score_singles(output: Path, corpora: Path, *models: Path, gpu_id: int) -> None:
-    scores = {}
+    scores: dict[str, Score] = {}
     for model, corpus in zip(models, corpora_in(corpora), strict=True):
         scores |= scores_of(model, corpus)["scores"]
     record(output, {"scores": scores}, gpu_id)
@@ -151,7 +151,7 @@ def score_singles(output: Path, corpora: Path, *models: Path, gpu_id: int) -> No
 
 def score_heads(output: Path, corpora: Path, model: Path, gpu_id: int) -> None:
     nlp: Any = spacy.load(model / "model-best")
-    scores = {}
+    scores: dict[str, Score] = {}
     for corpus in corpora_in(corpora):
         nlp.get_pipe("multitask_ner").head = corpus.stem
         scores |= api.evaluate(nlp, [corpus], restrict=True)["ents_per_corpus"]

@@ -37,7 +37,7 @@ def supervision_of(example: Example) -> Supervision:
     mentions, cutting = alignment.carry(entities)
     is_unknown = np.zeros(len(example), bool)
     missing = np.flatnonzero(reference.to_array(ENT_IOB) == MISSING).tolist()
-    for start, end, *_ in [*cutting, *((token, token + 1) for token in missing)]:
+    for start, end in [*(span[:2] for span in cutting), *((at, at + 1) for at in missing)]:
         is_unknown[slice(*alignment.cover(start, end))] = True
     shares = tuple(marked_shares(reference).items())
     declaration = _declaration(annotated_types(reference), corpus_name(reference), shares)

@@ -44,7 +44,7 @@ class Supervisor:
         for start, end, label, _ in supervision.mentions:
             partition[start:end], gold[start:end] = 0, -math.inf
             gold[np.arange(start, end), self.taggings(label, end - start)] = 0
-        is_known, is_marked = gold.any(axis=1), gold[:, tags.OUTSIDE] < 0
+        is_known, is_marked = (gold != 0).sum(axis=1) > 0, gold[:, tags.OUTSIDE] < 0
         if supervision.evidence is not None:
             gold += supervision.evidence[:, self._evidence_columns(declaration)]
         words = ~supervision.is_space
