@@ -118,7 +118,10 @@ class Inputs:
         gold = complete_among([*training, *dev])
         split = Split(training, dev, gold=gold)
         if dev or not may_fold or not _plan_folds(split, plan):
-            split = replace(hold_out(training, dev, plan, bool(self.dev)), gold=gold)
+            rest = [corpus for corpus in training if corpus.name not in dev_parts]
+            is_too_little = plan.folds and count_mentions(rest) < plan["dev_mentions"]
+            has_all_dev = bool(self.dev or (dev and is_too_little))
+            split = replace(hold_out(training, dev, plan, has_all_dev), gold=gold)
         text = chosen_parts(self.text, self.read, "the text", TRAIN, DEV)
         _add_text(split, read_texts(text, self.read), plan, keeps_text)
         return split

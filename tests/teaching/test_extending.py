@@ -120,13 +120,17 @@ def test_absorb_replaces_a_stock_ner_and_keeps_other_components(listens, tmp_pat
 
 
 def test_an_extended_pipeline_can_be_absorbed(tmp_path):
-    extend(stock(), [GENES], tmp_path / "one", options=BRIEF)
+    notes = [f"zinc binds BRCA1 today {n}" for n in range(40)]
+    genes = write_jsonl(
+        tmp_path / "g.jsonl", [{"text": n, "label": [[11, 16, "Gene"]]} for n in notes]
+    )
+    options = replace(BRIEF, overrides={**TINY_OVERRIDES, "training.max_steps": 30})
+    extend(stock(), [genes], tmp_path / "one", options=options)
     options = TrainOptions(overrides={"training.max_steps": 2})
-    given = tmp_path / "one", [SAMPLE / "disease"], tmp_path / "two"
-    with pytest.raises(ValueError, match="under 20 mentions of .*DATE"):
+    given = tmp_path / "one", [SAMPLE / "disease" / "dev.tsv"], tmp_path / "two"
+    with pytest.raises(ValueError, match="under 20 mentions of"):
         extend(*given, absorb=True, options=options)
-    text = {"notes": [f"zinc binds BRCA1 today {n}" for n in range(40)]}
-    extend(*given, text=text, absorb=True, options=options)
+    extend(*given, text={"notes": notes}, absorb=True, options=options)
     nlp = load_pipeline(tmp_path / "two")
     assert nlp.pipe_names == ["sentencizer", "unified_ner"]
     assert entity_types(nlp) == {"Chemical", "DATE", "Disease", "Gene"}
