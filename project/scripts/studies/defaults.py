@@ -46,4 +46,4 @@ def capitals(figures: Figures) -> Rows:
         "defaults/as-written": "Trained on the text as it is",
         "defaults/recased": "A twentieth of it in capitals, the default",
     }
-    return figures.grid("F1", runs, titles={"test": "Cased CoNLL", "capitals": "In capitals"})
+    return figures.grid("F1", runs, titles={"news": "Cased CoNLL", "capitals": "In capitals"})
