@@ -2,17 +2,17 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 EXTRAS := dev,floret,parquet,transformers,ray,uima,llm,serve
 
-.PHONY: demo test test-studies test-lowest lint benchmark
+.PHONY: demo test test-slow test-lowest lint benchmark
 
 demo: .venv/installed
 	cd project && "$(BIN)/python" -m spacy project run all
 	"$(BIN)/python" project/scripts/show.py
 
 test: .venv/installed-dev
-	OMP_NUM_THREADS=1 "$(BIN)/python" -m pytest -q -n 2 --dist worksteal -m "not study"
+	OMP_NUM_THREADS=1 "$(BIN)/python" -m pytest -q -n 2 --dist worksteal -m "not slow"
 
-test-studies: .venv/installed-dev
-	OMP_NUM_THREADS=1 "$(BIN)/python" -m pytest -q -n 2 --dist worksteal -m study
+test-slow: .venv/installed-dev
+	OMP_NUM_THREADS=1 "$(BIN)/python" -m pytest -q -n 2 --dist worksteal -m slow
 
 lint: .venv/installed-dev
 	"$(BIN)/ruff" check .

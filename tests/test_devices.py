@@ -64,6 +64,7 @@ def work_done(request, model, monkeypatch):
         ["review", GENES, *TINY_FLAGS],
     ],
 )
+@pytest.mark.slow
 def test_training_commands(command, work_done, cli, model, tmp_path):
     given = {"MODEL": model, "VECTORS": vectors_folder(tmp_path / "vectors")}
     output, before = tmp_path / ("out.jsonl" if command[0] == "review" else "out"), work_done()
@@ -127,6 +128,7 @@ def test_a_models_ops_are_current_in_any_thread():
     "command",
     [["train", GENES], ["tag", "MODEL", TEST], ["tag", "MODEL", "LINES", "--engine", "ray"]],
 )
+@pytest.mark.slow
 def test_a_missing_gpu_is_told_in_one_line(command, cli, model, tmp_path):
     api.convert(TEST, tmp_path / "in.jsonl")
     words = ({"MODEL": model, "LINES": tmp_path / "in.jsonl"}.get(word, word) for word in command)

@@ -91,6 +91,7 @@ def test_the_readme_runs_as_typed_and_context_does_what_it_says(run, names):
 
 
 @pytest.mark.parametrize("page", PAGES[1:], ids=lambda page: page.name)
+@pytest.mark.slow
 def test_a_page_runs_as_typed(page, run, monkeypatch, tmp_path):
     make_quick(monkeypatch)
     if page.name == "llm.md":

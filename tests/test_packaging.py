@@ -3,9 +3,11 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 from helpers import ROOT, SAMPLE, read_jsonl
 
 
+@pytest.mark.slow
 def test_the_wheel_trains_merges_and_tags_outside_the_checkout(tmp_path):
     def python(*arguments):
         environment = {**os.environ, "PYTHONPATH": str(tmp_path / "site")}

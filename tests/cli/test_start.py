@@ -48,6 +48,7 @@ def test_a_blank_pipeline_imports_only_the_components():
     assert "spacy_partial_ner.pipeline.unified" in modules and not modules & unwanted
 
 
+@pytest.mark.slow
 def test_it_tags_where_no_cache_can_be_written(model, tmp_path):
     """A file in each cache folder's place stops even root."""
     package = tmp_path / "spacy_partial_ner"

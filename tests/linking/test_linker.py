@@ -201,6 +201,7 @@ def test_it_survives_bytes_pickles_processes_and_compact(saved, tmp_path):
     assert [entity.kb_id_ for entity in strict(TEXT).ents] == ["", ""]
 
 
+@pytest.mark.slow
 def test_it_survives_merge_in_any_place(saved, tmp_path):
     expected, genes = links(spacy.load(saved)(TEXT)), ruler(Gene=["p53"])
     plain = api.merge(

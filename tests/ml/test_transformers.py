@@ -16,6 +16,7 @@ pytest.importorskip("spacy_transformers")
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
+@pytest.mark.slow
 def test_preset_gives_every_token_a_vector(cli, tmp_path):
     flags = ["--preset", "transformer", "--encoder", MINILM, "--training.max_steps", 1]
     assert cli("train", SAMPLE / "gene" / "dev.tsv", "-o", tmp_path, *flags)[0] == 0
@@ -26,6 +27,7 @@ def test_preset_gives_every_token_a_vector(cli, tmp_path):
     assert [len(doc) for doc in nlp.pipe(["", " ", "a"])] == [0, 1, 1]
 
 
+@pytest.mark.slow
 def test_a_transformer_joins_an_ensemble_that_can_be_fine_tuned(cli, trained, tmp_path):
     corpus, steps = SAMPLE / "gene" / "dev.tsv", ["--training.max_steps", 2]
     flags = ["--preset", "transformer", "--encoder", MINILM, "--ensemble", trained("gene")]
@@ -49,6 +51,7 @@ def test_windows_cover_every_token_within_the_limit():
     assert all(len(span) == 1 or len(span.text.encode()) <= 12 for span in spans)
 
 
+@pytest.mark.slow
 def test_a_transformer_listener_trains():
     nlp = spacy.blank("en")
     nlp.add_pipe("transformer", config={"model": {"name": MINILM}})

@@ -274,6 +274,7 @@ def test_undeclared_examples_warn_once_and_a_mix_is_an_error():
         nlp.update(partial_examples(nlp))
 
 
+@pytest.mark.slow
 def test_entry_point_and_two_processes_after_a_multithreaded_call(nlp, tmp_path):
     nlp.to_disk(tmp_path)
     script = f"""

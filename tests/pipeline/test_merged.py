@@ -142,6 +142,7 @@ def test_settings_reach_the_members_and_leave_the_original(merged):
         Decoding(threshold={"Word": 0.5}).load(merged)
 
 
+@pytest.mark.slow
 def test_equal_vector_tables_are_stored_and_held_once(tmp_path):
     def with_vectors(seed):
         nlp, data = spacy.blank("en"), np.random.default_rng(seed).random((5000, 32), "f")
@@ -288,6 +289,7 @@ def test_upstream_entities_and_blocked_tokens_win(first, models, tmp_path):
         assert spots([other])[0] in spots(doc.ents)
 
 
+@pytest.mark.slow
 def test_the_order_does_not_matter_with_rules_in_a_member(tmp_path):
     members = {"model": tiny(steps=40), "a": spacy.blank("en"), "b": spacy.blank("en")}
     members["a"].add_pipe("rule_ner").add({"A": ["zinc", "eases"]}, [])

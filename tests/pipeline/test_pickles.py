@@ -44,6 +44,7 @@ def test_an_old_path_leads_to_all_that_its_module_defines(old, new):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.slow
 def test_forks_keep_their_threads_until_one_of_our_networks_is_loaded():
     script = """
 import os, pickle, sys, spacy, torch

@@ -103,10 +103,7 @@ def test_a_study_reads_only_what_the_data_set_has(dataset, tmp_path, monkeypatch
 
 @pytest.mark.parametrize(
     "workflow",
-    [
-        name if name in RECIPES else pytest.param(name, marks=pytest.mark.study)
-        for name in WORKFLOWS
-    ],
+    [pytest.param(name, marks=[] if name == "fast" else pytest.mark.slow) for name in WORKFLOWS],
 )
 def test_a_workflow_writes_its_outputs_and_fills_its_tables(
     workflow, project, tmp_path, monkeypatch
@@ -133,6 +130,7 @@ def test_a_workflow_writes_its_outputs_and_fills_its_tables(
         assert len(table.splitlines()) - 2 >= (2 if workflow == "all" else ROWS.get(name, 1)), table
 
 
+@pytest.mark.slow
 def test_a_step_is_skipped_until_it_is_forced_or_its_options_change(tmp_path, monkeypatch):
     make_quick(monkeypatch)
     project = copy_project(tmp_path)
@@ -149,6 +147,7 @@ def test_a_step_is_skipped_until_it_is_forced_or_its_options_change(tmp_path, mo
         assert (config.stat().st_mtime_ns != before) == force
 
 
+@pytest.mark.slow
 def test_a_study_repeats_only_what_changed_and_keeps_what_it_measured(
     tmp_path, monkeypatch, capsys
 ):

@@ -64,6 +64,7 @@ def test_the_choice_equals_plain_greedy_search(seed):
     assert 85 < sum(choice.candidate.cost for choice in chosen) <= 90
 
 
+@pytest.mark.slow
 def test_a_long_stream_is_not_held_and_loses_nothing():
     alive, most = weakref.WeakValueDictionary(), 0
     settings = (0, 12_000, "abcdefghijklmnopqrstuvwxyz", 10_000)

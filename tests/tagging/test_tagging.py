@@ -110,6 +110,7 @@ def start_method(request):
 
 
 @pytest.mark.parametrize("start_method", ["fork", "spawn"], indirect=True)
+@pytest.mark.slow
 def test_a_stock_pipeline_in_processes(start_method, ruler, tmp_path):
     summary = local.tag(ruler, TEXTS, tmp_path / "out.jsonl", n_process=2)
     assert (summary.records, summary.entities, summary.rejected) == (3, 1, 0)
@@ -226,6 +227,7 @@ def test_a_long_docbin_document_is_tagged(ruler, tmp_path):
 
 
 @pytest.mark.parametrize("command", ["convert", "tag"])
+@pytest.mark.slow
 def test_a_run_killed_at_any_moment_leaves_input_and_earlier_output_whole(command, ruler, tmp_path):
     source, output = many(tmp_path / "in.jsonl", 600), tmp_path / "out.spacy"
     ruler.to_disk(tmp_path / "model")
@@ -272,6 +274,7 @@ def test_local_ray_keeps_to_this_machine_though_it_was_imported_first(monkeypatc
     assert ray.util.get_node_ip_address() == "LAN"
 
 
+@pytest.mark.slow
 def test_ray_equals_the_local_engine_when_a_worker_is_killed(model, tmp_path, monkeypatch):
     ray = pytest.importorskip("ray")
     (tmp_path / "in").mkdir()

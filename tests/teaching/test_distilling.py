@@ -151,6 +151,7 @@ def test_rules_subtypes_and_incomplete_gold_mix_with_teachers(cli, trained, tmp_
     assert ("20 mg", "Dose") in [(e.text, e.label_) for e in nlp("Take 20 mg daily.").ents]
 
 
+@pytest.mark.slow
 def test_ray_gives_the_answers_that_one_process_gives(cli, model, tmp_path):
     pytest.importorskip("ray")
     for engine in ("local", "ray"):

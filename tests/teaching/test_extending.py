@@ -90,6 +90,7 @@ def test_agreement_is_full_where_nothing_clashes(tmp_path):
     assert scores["agreement"] == {"X": {"p": 1, "r": 1, "f": 1}} and scores["clashes"] == {}
 
 
+@pytest.mark.slow
 def test_a_stock_ner_stays_as_it_is_through_two_extensions(tmp_path):
     nlp = stock()
     scores = extend(nlp, [GENES], tmp_path / "one", options=BRIEF)
@@ -119,6 +120,7 @@ def test_absorb_replaces_a_stock_ner_and_keeps_other_components(listens, tmp_pat
     assert extended.meta["name"] == "core_web_sm_extended"
 
 
+@pytest.mark.slow
 def test_an_extended_pipeline_can_be_absorbed(tmp_path):
     notes = [f"zinc binds BRCA1 today {n}" for n in range(40)]
     genes = write_jsonl(

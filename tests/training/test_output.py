@@ -225,6 +225,7 @@ run()
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs fork")
 @pytest.mark.parametrize("command", ["train", "distill"])
+@pytest.mark.slow
 def test_a_kill_at_any_moment_leaves_inputs_and_the_earlier_output_whole(command, model, tmp_path):
     corpus, output = shutil.copytree(GENES, tmp_path / "gene"), tmp_path / "run"
     given = [corpus] if command == "train" else ["--teacher", model, "--text", corpus]
@@ -242,6 +243,7 @@ def test_a_kill_at_any_moment_leaves_inputs_and_the_earlier_output_whole(command
     assert not [name for name in listing(output) if name.startswith(".") and name not in RUN]
 
 
+@pytest.mark.slow
 def test_a_first_run_that_is_killed_leaves_its_best_model_so_far(tmp_path):
     flags = [*TINY_FLAGS, "--training.max_steps=100000", "--training.eval_frequency=1"]
     command = [sys.executable, "-m", "spacy_partial_ner", "train", GENES, "-o", tmp_path, *flags]

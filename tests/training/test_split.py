@@ -151,6 +151,7 @@ def test_fine_tuning_keeps_the_types_that_the_new_data_lacks(cli, trained, tmp_p
     assert after["Disease"]["f"] > before["Disease"]["f"] - 0.1 > 0
 
 
+@pytest.mark.slow
 def test_an_unfinished_run_has_its_rules_and_goes_on_only_as_it_began(cli, tmp_path, monkeypatch):
     shutil.copy(SAMPLE / "test.tsv", mixed := tmp_path / "mixed.tsv")
     flags = [mixed, "--patterns", SAMPLE / "patterns.jsonl", "--text", SAMPLE / "text.txt"]

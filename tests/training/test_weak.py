@@ -130,6 +130,7 @@ def test_an_unmarked_mention_is_no_error(share):
     assert scores["ents_incomplete"] == {"c": share}
 
 
+@pytest.mark.slow
 def test_the_share_is_learned_and_unmarked_mentions_are_found(cli, tmp_path):
     rng, letters = random.Random(0), "abcdefghij"
 

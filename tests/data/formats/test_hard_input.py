@@ -114,6 +114,7 @@ def test_deep_fields_in_a_comment_are_skipped_with_their_sentence(ruler, tmp_pat
     ],
     ids=["json", "columns", "bioc", "pubtator", "webanno"],
 )
+@pytest.mark.slow
 def test_a_small_file_that_unpacks_to_gigabytes_is_refused(name, head, unit, cause, tmp_path):
     block = gzip.compress((unit * (2**23 // len(unit))).encode())
     with pytest.raises(InputError, match=f"{name}.gz.*{cause}"):
