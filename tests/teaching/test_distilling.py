@@ -37,8 +37,10 @@ def test_it_merges_a_model_a_ruler_and_a_file(cli, trained, tmp_path):
     assert "Distinct names" in out and "few distinct names" in errors and "Gene 3" in errors
     scores = f1(tmp_path / "out")
     assert scores["Chemical"] > 0.3 and scores["Disease"] > 0.3 and scores["Gene"] > 0
-    code, out, errors = cli(*command, "--training.max_steps=1", "--from-scratch")
-    assert code == 0 and "216 of them from the cache" in out and "agreement" in errors
+    command += ["--training.max_steps=1", "--from-scratch"]
+    assert "228 of them from the cache" in cli(*command, "--gold", SAMPLE / "gene" / "dev.tsv")[1]
+    code, _, errors = cli(*command)
+    assert code == 0 and "agreement" in errors
 
 
 def test_a_student_starts_as_its_teacher(model, tmp_path):
