@@ -12,7 +12,7 @@ def train(v: Variables) -> Steps:
     command, transformer = f"train {v.corpora} {v.settings}", v.models / "transformer"
     preset = f"--preset transformer --encoder={shlex.quote(v.given['encoder'])}"
     yield f"{command} @{v.options}/transformer.args {preset} {v.gpu} -o {transformer}"
-    ensemble = f"@{v.options}/bilstm.args --ensemble {transformer}"
+    ensemble = f"--preset bilstm @{v.options}/bilstm.args --ensemble {transformer}"
     yield f"{command} {ensemble} {v.machine} -o {v.models}/best"
 
 
@@ -42,7 +42,7 @@ def ablate(v: Variables) -> Steps:
     yield scored(v, "ablation/transformer", v.models / "transformer", test, encoder)
     runs = {
         "thresholds": f"train {v.corpora} {v.settings} --preset paper --tune-thresholds",
-        "bilstm": f"train {v.corpora} {v.settings} @{v.options}/bilstm.args",
+        "bilstm": f"train {v.corpora} {v.settings} --preset bilstm @{v.options}/bilstm.args",
         "student": (
             f"distill --teacher {v.models}/transformer --text {v.data}/train --dev {v.data}/dev "
             f"{v.settings} --preset fast --components.unified_ner.gold_discount 0.0 "
