@@ -101,7 +101,8 @@ class Rules:
     def _judge(self, split: Split) -> dict[str, float]:
         """Take out what the gold shows to be wrong. Returns the share found of each type."""
         exam, dev = (self._lessons(records) for records in split.exams(self.plan))
-        split.marks |= measured(exam) | measured(dev)
+        marks = measured(exam)
+        split.marks |= marks | measured(dev)
         right, false = _outcomes(exam)
         strings = [key for key, n in false.items() if n >= max(_FALSE_STRING, 3 * right[key])]
         if strings:
@@ -109,7 +110,7 @@ class Rules:
             shown = ", ".join(repr(text) for _, text in strings[:_NAMES_SHOWN])
             logger.info(f"The gold shows {len(strings):,} matches to be no names, such as {shown}")
         shares = {}
-        for label, score in measured(exam).get(RULES, {}).get("per_type", {}).items():
+        for label, score in marks.get(RULES, {}).get("per_type", {}).items():
             hits, misses = (
                 sum(n for key, n in counts.items() if key[0] == label and key not in strings)
                 for counts in (right, false)
