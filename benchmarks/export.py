@@ -46,7 +46,7 @@ def main(
         results = measure(model, stock, test, Path(scratch), keep or Path(scratch))
     print(table(results))
     if docs:
-        publish("export", results, table(results), "deploying.md")
+        publish("export", results, {"export": table(results)}, "deploying.md")
     if results["documents_that_differ"]:
         raise typer.Exit(1)
 

@@ -9,13 +9,15 @@ import resource
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from time import process_time
 
 import spacy
 import typer
-from run import PAGE, publish
+from clock import seconds
+from publishing import publish_tables
 from spacy.tokens import Doc, Span
 
 from spacy_partial_ner.api import ReadOptions
@@ -27,12 +29,6 @@ from spacy_partial_ner.reports.tables import Table
 LABEL = "Name"
 QUERIES, REPEATS = 2000, 3
 Rows = Iterator[list[str]]
-
-
-def cpu_seconds(work: Callable[..., object], *arguments: object) -> float:
-    started = process_time()
-    work(*arguments)
-    return process_time() - started
 
 
 def building(output: Path, names: Path, *options: object) -> str:
@@ -64,7 +60,7 @@ def long_list(folder: Path, concepts: list[Concept], size: int) -> Rows:
     nlp(as_entity(nlp.make_doc(names[0])))
     yield ["… loading it, and the first link", f"{process_time() - started:.1f} s"]
     docs = [as_entity(nlp.make_doc(misspelt(name, rng))) for name in rng.sample(names, QUERIES)]
-    speed = QUERIES / cpu_seconds(list, nlp.pipe(docs))
+    speed = QUERIES / seconds(lambda: list(nlp.pipe(docs)))
     yield ["… linking distinct, misspelt names", f"{speed:,.0f} a second"]
 
 
@@ -88,8 +84,8 @@ def share_of_tagging(model: Path, test: Path) -> Rows:
     for _ in range(REPEATS):
         linker = ConceptLinker().from_bytes(saved)
         linker(docs[0].copy())
-        tagging.append(cpu_seconds(list, nlp.pipe(texts)))
-        linking.append(cpu_seconds(list, map(linker, [doc.copy() for doc in docs])))
+        tagging.append(seconds(partial(list, nlp.pipe(texts))))
+        linking.append(seconds(partial(list, map(linker, [doc.copy() for doc in docs]))))
     yield [f"Tagging {len(texts):,} texts", f"{1000 * min(tagging):.0f} ms"]
     share = min(linking) / min(tagging)
     yield ["… and linking their entities", f"{1000 * min(linking):.0f} ms, or {share:.0%} more"]
@@ -113,7 +109,7 @@ def main(
         ]
     print(table := Table("Linking", ["Work", "CPU time and peak memory"], rows))
     if docs:
-        publish({"cost": table}, Path(__file__).with_suffix(".json"), PAGE.with_name("linking.md"))
+        publish_tables("linking", {"cost": table}, "linking.md")
 
 
 if __name__ == "__main__":

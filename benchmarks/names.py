@@ -1,8 +1,6 @@
 """Time and memory for a million made-up names: `python benchmarks/names.py`."""
 
-import json
 import random
-import re
 import tempfile
 import time
 from collections.abc import Callable
@@ -11,16 +9,14 @@ from pathlib import Path
 
 import typer
 from clock import seconds_and_megabytes
-from publishing import hardware
+from publishing import publish_tables
 
 from spacy_partial_ner.data.formats.records import Record
-from spacy_partial_ner.files import write_text
+from spacy_partial_ner.reports.tables import Table
 from spacy_partial_ner.sources.protocol import Settings
 from spacy_partial_ner.sources.rule_source import RuleSource
 
 COUNT = 1_000_000
-RESULTS = Path(__file__).with_suffix(".json")
-PAGE = Path(__file__).parents[1] / "docs" / "names.md"
 
 
 def made_up_names() -> list[str]:
@@ -62,7 +58,8 @@ def measure(path: Path, name: str) -> list[str]:
 def main(docs: bool = False) -> None:
     """With --docs, keep the figures and rewrite the page."""
     names = made_up_names()
-    rows = [["A million names", "Reading, CPU s", "Memory added, MB", "First call, CPU s", "MB"]]
+    header = ["A million names", "Reading, CPU s", "Memory added, MB", "First call, CPU s", "MB"]
+    rows = []
     with tempfile.TemporaryDirectory() as folder:
         plain, table = Path(folder, "names.txt"), Path(folder, "names.tsv")
         plain.write_text("\n".join(names), "utf-8")
@@ -70,14 +67,9 @@ def main(docs: bool = False) -> None:
         table.write_text("id\tname\n" + "".join(with_ids), "utf-8")
         rows.append(["A plain list", *measure(plain, names[-1])])
         rows.append(["A table, each with an id", *measure(table, names[-1])])
-    text = "".join(f"| {' | '.join(row)} |\n" for row in (rows[0], ["---"] * 5, *rows[1:]))
-    print(text)
+    print(result := Table("Name lists", header, rows))
     if docs:
-        write_text(RESULTS, json.dumps({"hardware": hardware(), "rows": rows}, indent=1) + "\n")
-        block = f"<!-- million -->\n\n{text}\n<sub>{hardware()}.</sub>\n\n<!-- end -->"
-        write_text(
-            PAGE, re.sub("(?s)<!-- million -->.*?<!-- end -->", block, PAGE.read_text("utf-8"))
-        )
+        publish_tables("names", {"million": result}, "names.md")
 
 
 if __name__ == "__main__":

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from spacy_partial_ner.files import write_text
+from spacy_partial_ner.reports.tables import Table
 
 HERE = Path(__file__).parent
+_BLOCK = re.compile(r"(<!-- (?!end )(\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
 
 def hardware() -> str:
@@ -18,9 +20,26 @@ def hardware() -> str:
     return f"One thread; {named[1] if named else platform.machine()}, {os.cpu_count()} cores"
 
 
-def publish(name: str, results: dict[str, Any], table: str, page: str) -> None:
-    """The results go to NAME.json, and the table after the page's `<!-- NAME -->`."""
+def publish(name: str, results: dict[str, Any], blocks: dict[str, str], page: str) -> None:
+    """The results go to NAME.json, and each block after the page's `<!-- ITS NAME -->`."""
+
+    def filled(block: re.Match) -> str:
+        return f"{block[1]}\n{blocks[block[2]]}\n" if block[2] in blocks else block[0]
+
     write_text(HERE / f"{name}.json", json.dumps(results, indent=1) + "\n")
     path = HERE.parent / "docs" / page
-    block = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    write_text(path, block.sub(lambda _: f"\n{table}\n", path.read_text("utf-8"), count=1))
+    write_text(path, _BLOCK.sub(filled, path.read_text("utf-8")))
+
+
+def publish_tables(name: str, tables: dict[str, Table], page: str) -> None:
+    """Those that were measured earlier, and not now, keep their figures."""
+    kept = HERE / f"{name}.json"
+    results = json.loads(kept.read_text("utf-8")) if kept.exists() else {}
+    for part, table in tables.items():
+        results[part] = {"hardware": hardware(), "rows": [table.header, *table.rows]}
+    publish(name, results, {part: _markdown(**each) for part, each in results.items()}, page)
+
+
+def _markdown(hardware: str, rows: list[list[str]]) -> str:
+    lines = rows[0], ["---"] * len(rows[0]), *rows[1:]
+    return "".join(f"| {' | '.join(row)} |\n" for row in lines) + f"\n<sub>{hardware}.</sub>\n"

@@ -9,7 +9,6 @@ import os
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import json
-import re
 import tempfile
 from pathlib import Path
 from typing import Annotated
@@ -19,15 +18,13 @@ import loss
 import pipelines
 import transformer
 import typer
-from publishing import hardware
+from publishing import hardware, publish_tables
 
 from spacy_partial_ner.files import write_text
-from spacy_partial_ner.reports.tables import Table
 
 SAMPLE = Path(__file__).parents[1] / "project" / "sample" / "test.tsv"
 PARTS = "tagging,agreement,training,processes"
 FURTHER_PARTS = "types, loss, length, size, large, transformer"
-RESULTS, PAGE = Path(__file__).with_name("results.json"), SAMPLE.parents[2] / "docs" / "speed.md"
 
 
 def main(
@@ -70,24 +67,9 @@ def main(
             tables[part] = jobs[part]()
             print(tables[part], flush=True)
             if docs:
-                publish({part: tables[part]})
+                publish_tables("results", {part: tables[part]}, "speed.md")
     if output:
         write_text(output, json.dumps(list(tables.values()), indent=1))
-
-
-def publish(tables: dict[str, Table], kept: Path = RESULTS, docs: Path = PAGE) -> None:
-    """Parts that were not run keep their figures."""
-    results = json.loads(kept.read_text("utf-8")) if kept.exists() else {}
-    for part, table in tables.items():
-        results[part] = {"hardware": hardware(), "rows": [table.header, *table.rows]}
-    write_text(kept, json.dumps(results, indent=1) + "\n")
-    page = docs.read_text("utf-8")
-    for part, result in results.items():
-        header, *rows = result["rows"]
-        text = "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
-        block = re.compile(f"(?<=<!-- {part} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-        page = block.sub(f"\n{text}\n<sub>{result['hardware']}.</sub>\n\n", page, count=1)
-    write_text(docs, page)
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def main(
     results = measure(model, test, clients, seconds)
     print(table(results))
     if docs:
-        publish("serving", results, table(results), "serving.md")
+        publish("serving", results, {"serving": table(results)}, "serving.md")
     if results["errors"]:
         raise typer.Exit(1)
 

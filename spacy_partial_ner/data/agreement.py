@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from .consensus import Annotators, Tallies, scores_of, tallies
+from ..counts import prf
+from .consensus import Annotators, Tallies, tallies
 from .formats.records import Record
 
 
@@ -27,10 +28,10 @@ def agreement(records: Iterable[Record]) -> dict[str, Any] | None:
         def chosen(found: Tallies) -> list:
             return [found[name][label] for name in names for label in types]
 
-        estimated = scores_of(chosen(annotators.tallies))
+        estimated = prf(chosen(annotators.tallies))
         return {
             "mentions": int(sum(marked for _, marked, _ in chosen(annotators.tallies))),
-            "agreement": scores_of(chosen(pairwise))["f"],
+            "agreement": prf(chosen(pairwise))["f"],
             "p": estimated["p"],
             "r": estimated["r"],
         }

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..counts import prf
 from ..spans import Mention, likeliest
 from .formats.records import Record
 
@@ -50,13 +51,6 @@ def tallies(texts: Sequence[Answers], truths: Sequence[Sequence[Mention]]) -> Ta
     return found
 
 
-def scores_of(counts: Iterable[np.ndarray]) -> dict[str, float]:
-    """The precision, recall and F1 of some tallies together."""
-    right, marked, there = sum(counts, np.zeros(3)).tolist()
-    f_score = 2 * right / (marked + there or 1)
-    return {"p": right / (marked or 1), "r": right / (there or 1), "f": f_score}
-
-
 class Annotators:
     """The consensus of the records that have several answers."""
 
@@ -66,7 +60,7 @@ class Annotators:
         likely = likely_mentions(texts, {name: self.types for own in texts for name in own})
         self.tallies = tallies(texts, likely)
         counts = (each for by_type in self.tallies.values() for each in by_type.values())
-        self.miss_mentions = len(self.tallies) >= _MANY and scores_of(counts)["r"] < _THOROUGH
+        self.miss_mentions = len(self.tallies) >= _MANY and prf(counts)["r"] < _THOROUGH
         self._likely = iter(likely)
 
     def settled(self, record: Record) -> Record:

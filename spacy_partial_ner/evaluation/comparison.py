@@ -14,6 +14,7 @@ from spacy.training import Example
 
 from ..annotation import marked_shares
 from ..batching import batches
+from ..counts import prf, tally
 from ..data.corpora import records_in
 from ..data.corpus import Corpus
 from ..data.inputs import Corpora
@@ -107,14 +108,14 @@ def _by_name(models: list[Any]) -> dict[str, Any]:
 
 
 def _compare_on(corpus: Corpus, gold: Found, found: dict[str, Found]) -> dict[str, Any]:
-    counts = {name: significance.tally(mentions, gold) for name, mentions in found.items()}
+    counts = {name: tally(mentions, gold) for name, mentions in found.items()}
     samples = dict(zip(found, significance.resampled_f1(np.stack(list(counts.values())))))
     scores: dict[str, dict[str, Any]] = {
         name: {
-            **significance.prf(counts[name]),
+            **prf(counts[name]),
             "f_interval": significance.interval(samples[name]),
             "per_type": {
-                label: significance.prf(significance.tally(_of(mentions, label), _of(gold, label)))
+                label: prf(tally(_of(mentions, label), _of(gold, label)))
                 for label in sorted(corpus.types)
             },
         }

@@ -1,13 +1,12 @@
 """Paired tests and intervals on sets of mentions, one set a document."""
 
-from collections.abc import Sequence, Set
 from typing import Any
 
 import numpy as np
 from scipy.stats import binomtest
-from spacy.scorer import PRFScore
 
-Mentions = Sequence[Set[Any]]
+from ..counts import Mentions
+
 RESAMPLES = 1000
 
 
@@ -24,17 +23,6 @@ def mcnemar(first: Mentions, second: Mentions, gold: Mentions) -> dict[str, Any]
     discordant = only_first + only_second
     p_value = float(binomtest(only_first, discordant).pvalue) if discordant else 1.0
     return {"only_first_right": only_first, "only_second_right": only_second, "p_value": p_value}
-
-
-def tally(predicted: Mentions, gold: Mentions) -> np.ndarray:
-    """[documents, 3]: how many mentions are right, predicted and gold."""
-    counts = [(len(p & g), len(p), len(g)) for p, g in zip(predicted, gold, strict=True)]
-    return np.array(counts, dtype=float).reshape(-1, 3)
-
-
-def prf(counts: np.ndarray) -> dict[str, float]:
-    right, predicted, gold = map(int, counts.sum(0))
-    return PRFScore(tp=right, fp=predicted - right, fn=gold - right).to_dict()
 
 
 def resampled_f1(counts: np.ndarray) -> np.ndarray:

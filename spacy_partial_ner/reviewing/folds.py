@@ -8,38 +8,29 @@ from pathlib import Path
 
 from spacy.language import Language
 
-from ..data.corpora import records_in
 from ..data.corpus import Corpus
-from ..data.texts import Texts
 from ..pipeline.pipelines import load_pipeline
-from ..training.folds import assign_folds
+from ..training.folds import Places, assign_folds, with_fold_held
 from ..training.plan import Plan
 from ..training.run import train_on, training_in
-from ..training.split import complete_among, hold_out, without
+from ..training.split import Split, complete_among, hold_out
 
 logger = logging.getLogger("spacy_partial_ner")
 
 
 def cross_validate(
     corpora: Sequence[Corpus], folds: int, new_plan: Callable[[], Plan]
-) -> Iterator[tuple[Language, list[list[int]]]]:
+) -> Iterator[tuple[Language, Places]]:
     """For each fold, a model of all the others, and the fold's documents in each corpus."""
     assigned = assign_folds(corpora, folds)
-    if (filled := len(set().union(*assigned))) < folds:
+    if (filled := sum(map(any, assigned))) < folds:
         raise ValueError(
             f"{filled} different documents are too few for {folds} folds. "
             "Give a `model` that was trained on other text."
         )
-    for fold in range(folds):
-        logger.info(f"Training the model for fold {fold + 1} of {folds}")
-        judged = [[i for i, other in enumerate(own) if other == fold] for own in assigned]
-        parts = [replace(corpus, docs=corpus.select(own)) for corpus, own in zip(corpora, judged)]
-        held, plan = Texts(record for part in parts for record in records_in(part)), new_plan()
-        rest = [
-            without(held, replace(corpus, docs=corpus.select(indices)))
-            for corpus, own in zip(corpora, assigned)
-            if (indices := [i for i, other in enumerate(own) if other != fold])
-        ]
+    for number, judged in enumerate(assigned, 1):
+        logger.info(f"Training the model for fold {number} of {folds}")
+        plan, rest = new_plan(), with_fold_held(Split(list(corpora), []), corpora, judged).training
         with tempfile.TemporaryDirectory() as folder, training_in(Path(folder), plan.options):
             split = replace(hold_out(rest, [], plan), gold=complete_among(rest))
             train_on(plan, split, Path(folder))

@@ -103,7 +103,8 @@ def distill(
         elif unseen.docs and not (is_judged or split.folds):
             split.dev.insert(0, unseen)
         # The gold may have given the teachers' types other names.
-        donor = best_donor(fitting_donors(panel.donors(), plan) if donors else [], split.training)
+        fitting = [donor.nlp for donor in donors]
+        donor = best_donor([d for d in panel.donors() if d.nlp in fitting], split.training)
         start = student_of(donor, plan, split.training) if donor else None
         scores = train_on(plan, split, folder, start, rules)
         agreed = agreement(load_pipeline(folder, options.gpu_id), unseen.docs)

@@ -6,7 +6,7 @@ from typing import Any
 from spacy.language import Language
 
 from ..pipeline.merged_members import merged_component
-from ..reports.tables import Table, agreement_table
+from ..reports.tables import Table, agreement_table, prf_cells
 
 
 def member_tables(merged: Language) -> Iterator[Table]:
@@ -17,7 +17,7 @@ def member_tables(merged: Language) -> Iterator[Table]:
 def student_tables(scores: dict[str, Any]) -> Iterator[Table]:
     def agreed(label: str) -> list[str]:
         score = scores["agreement"].get(label)
-        return [f"{100 * score[key]:.1f}" if score else "-" for key in "prf"]
+        return prf_cells(score) if score else ["-"] * 3
 
     if rows := [[label, f"{n:,}", *agreed(label)] for label, n in scores["names"].items()]:
         title = "Distinct names in the text, and agreement with the teachers on held-out text"

@@ -11,11 +11,12 @@ from spacy.language import Language
 from spacy.training import Example
 
 from ..annotation import corpus_name, marked_shares
+from ..counts import prf, tally
 from ..data.corpora import records_in
 from ..data.documents import tokenize
 from ..data.texts import name_key
 from ..evaluation.scores import predict
-from ..evaluation.significance import interval, prf, resampled_f1, tally
+from ..evaluation.significance import interval, resampled_f1
 from ..pipeline.scoring import judge, score_entities
 from .course import last_stage, stage_for
 from .folds import folds_of

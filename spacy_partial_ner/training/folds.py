@@ -9,31 +9,37 @@ from ..data.corpus import Corpus
 from ..data.texts import Texts, fingerprint
 from .split import Split, without
 
+# For each corpus, the places of some of its documents.
+Places = list[list[int]]
 
-def assign_folds(corpora: Sequence[Corpus], folds: int) -> list[list[int]]:
-    """Each document's fold. Copies of a text share one, in whichever corpus they are."""
+
+def assign_folds(corpora: Sequence[Corpus], folds: int) -> list[Places]:
+    """Each fold's documents. Copies of a text share a fold, in whichever corpus they are."""
     fold_of: dict[int, int] = {}
-    assigned = []
-    for corpus in corpora:
+    assigned: list[Places] = [[[] for _ in corpora] for _ in range(folds)]
+    for number, corpus in enumerate(corpora):
         texts = [fingerprint(record.text) for record in records_in(corpus)]
         for text in random.Random(0).sample(texts, len(texts)):
             fold_of.setdefault(text, len(fold_of) % folds)
-        assigned.append([fold_of[text] for text in texts])
+        for place, text in enumerate(texts):
+            assigned[fold_of[text]][number].append(place)
     return assigned
 
 
+def with_fold_held(split: Split, corpora: Sequence[Corpus], fold: Places) -> Split:
+    """The split with a fold of some of its corpora as the dev data, and that text nowhere else."""
+    dev, rest = list[Corpus](), list[Corpus]()
+    for corpus, places in zip(corpora, fold):
+        others = sorted(set(range(len(corpus.docs))) - set(places))
+        dev += [replace(corpus, docs=corpus.select(places))] if places else []
+        rest.append(replace(corpus, docs=corpus.select(others)))
+    rest += [corpus for corpus in split.training if all(corpus is not c for c in corpora)]
+    held = Texts(record for corpus in dev for record in records_in(corpus))
+    training = [without(held, corpus) for corpus in rest]
+    text = [part for record in split.text for part in held.remainder(record)]
+    return replace(split, training=[c for c in training if c.docs], dev=dev, text=text)
+
+
 def folds_of(split: Split) -> Iterator[Split]:
-    """The split with each fold of its gold in turn as the dev data, and that text nowhere else."""
     gold = split.gold_in(split.training)
-    others = [corpus for corpus in split.training if corpus.name not in split.gold]
-    assigned = assign_folds(gold, split.folds)
-    for fold in range(split.folds):
-        dev, rest = list[Corpus](), list[Corpus]()
-        for corpus, own in zip(gold, assigned):
-            for part, is_held in ((dev, True), (rest, False)):
-                if indices := [i for i, other in enumerate(own) if (other == fold) == is_held]:
-                    part.append(replace(corpus, docs=corpus.select(indices)))
-        held = Texts(record for corpus in dev for record in records_in(corpus))
-        training = [without(held, corpus) for corpus in (*rest, *others)]
-        text = [part for record in split.text for part in held.remainder(record)]
-        yield replace(split, training=[c for c in training if c.docs], dev=dev, text=text)
+    return (with_fold_held(split, gold, fold) for fold in assign_folds(gold, split.folds))

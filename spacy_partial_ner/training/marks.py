@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..data.consensus import Tallies, scores_of, tallies
+from ..counts import prf
+from ..data.consensus import Tallies, tallies
 from ..data.formats.records import Record
 from ..sources.protocol import Opinion
 from ..spans import Mention, overlapping
@@ -46,7 +47,7 @@ def _judged(opinion: Opinion, gold: Record) -> list[Mention]:
 
 def _marks(found: Tallies, known: set[tuple[str, str]], is_estimated: bool) -> Marks:
     def mark(*counts: Any) -> dict[str, Any]:
-        return scores_of(counts) | {"mentions": round(sum(each[2] for each in counts))}
+        return prf(counts) | {"mentions": round(sum(each[2] for each in counts))}
 
     marks = {}
     for name, own in found.items():

@@ -5,7 +5,8 @@ import random
 import numpy as np
 import pytest
 
-from spacy_partial_ner.data.consensus import likely_mentions, scores_of, tallies
+from spacy_partial_ner.counts import prf
+from spacy_partial_ner.data.consensus import likely_mentions, tallies
 from spacy_partial_ner.spans import Mention
 from spacy_partial_ner.teaching.error_tables import SILENT, error_table
 
@@ -50,9 +51,7 @@ def test_agreement_shows_who_is_reliable_and_beats_a_vote(seed):
         {"all": [m for m in truth if sum(m in own for own in answers.values()) > 3]}
         for truth, answers in zip(truths, texts)
     ]
-    by_reliability, by_vote = (
-        scores_of(tallies(x, truths)["all"].values()) for x in (chosen, voted)
-    )
+    by_reliability, by_vote = (prf(tallies(x, truths)["all"].values()) for x in (chosen, voted))
     assert by_reliability["f"] > 0.85 > 0.7 > by_vote["f"]
-    estimated = [scores_of(own.values())["r"] for own in tallies(texts, likely).values()]
+    estimated = [prf(own.values())["r"] for own in tallies(texts, likely).values()]
     assert estimated == pytest.approx(recalls, abs=0.12)
