@@ -4,16 +4,17 @@ import os
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import gc
 import random
 import resource
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from time import process_time
 
+import numpy as np
 import spacy
 import typer
 from clock import seconds
@@ -23,7 +24,6 @@ from spacy.tokens import Doc, Span
 from spacy_partial_ner.api import ReadOptions
 from spacy_partial_ner.data.names import Concept, read_concepts
 from spacy_partial_ner.evaluation.seen import raw_records
-from spacy_partial_ner.pipeline.linker import ConceptLinker
 from spacy_partial_ner.reports.tables import Table
 
 LABEL = "Name"
@@ -75,20 +75,26 @@ def as_entity(doc: Doc) -> Doc:
 
 
 def share_of_tagging(model: Path, test: Path) -> Rows:
-    """The best of several passes. In each the linker is new, and so remembers no name."""
-    nlp, texts = spacy.load(model), [record.text for record in raw_records([test])]
-    _, own = nlp.remove_pipe("concept_linker")
-    assert isinstance(own, ConceptLinker)
-    saved, docs = own.to_bytes(), list(nlp.pipe(texts))
-    tagging, linking = [], []
-    for _ in range(REPEATS):
-        linker = ConceptLinker().from_bytes(saved)
-        linker(docs[0].copy())
-        tagging.append(seconds(partial(list, nlp.pipe(texts))))
-        linking.append(seconds(partial(list, map(linker, [doc.copy() for doc in docs]))))
-    yield [f"Tagging {len(texts):,} texts", f"{1000 * min(tagging):.0f} ms"]
-    share = min(linking) / min(tagging)
-    yield ["… and linking their entities", f"{1000 * min(linking):.0f} ms, or {share:.0%} more"]
+    """The tagger remembers words and the linker names, so both meet the texts once and again."""
+    first, *texts = (record.text for record in raw_records([test]))
+    times = np.min([two_passes(model, first, texts) for _ in range(REPEATS)], axis=0)
+    for title, (tagging, linking) in zip((f"{len(texts):,} new texts", "them again"), times):
+        yield [f"Tagging {title}", f"{1000 * tagging:.0f} ms"]
+        yield ["… and linking", f"{1000 * linking:.0f} ms, or {linking / tagging:.0%} more"]
+
+
+def two_passes(model: Path, first: str, texts: list[str]) -> list[tuple[float, float]]:
+    nlp = spacy.load(model)
+    nlp(first)
+    _, linker = nlp.remove_pipe("concept_linker")
+    gc.collect()
+
+    def one_pass() -> tuple[float, float]:
+        docs: list[Doc] = []
+        tagging = seconds(lambda: docs.extend(nlp.pipe(texts)))
+        return tagging, seconds(lambda: list(map(linker, docs)))
+
+    return [one_pass(), one_pass()]
 
 
 def main(

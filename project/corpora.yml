@@ -100,6 +100,8 @@ biomed:
     # Not named after their splits, as a folder's dev file would be kept out of training.
     text/BC5CDR-1.tsv: eval/BC5CDR-IOBES/devel.tsv
     text/BC5CDR-2.tsv: eval/BC5CDR-IOBES/train.tsv
+    text/BC2GM.tsv: train/BC2GM-IOBES/train.tsv
+    text/JNLPBA.tsv: train/JNLPBA/train.tsv
 
 # The studies (weak supervision, teaching, labelling) each need a certain public corpus, so theirs
 # are the same for conll and biomed. `prepare` makes them, and derives a few more.

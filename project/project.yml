@@ -217,7 +217,7 @@ commands:
     help: "Chain, merge and distil a chemical and a disease model"
     script: ["python scripts/study.py merge ${vars.study}"]
   - name: study-nite
-    help: "Teach with each selection rule, on clean and corrupted labels"
+    help: "Teach with each selection rule, and with MEDIC behind the teacher"
     script: ["python scripts/study.py nite ${vars.study}"]
   - name: study-noisy
     help: "Learn from teachers that are wrong, and from a crowd"

@@ -11,7 +11,7 @@ from spacy.vocab import Vocab
 
 from spacy_partial_ner import api, declare
 
-KEPT_SHARE, WITH_SUBTYPES = 0.3, 30
+KEPT_SHARE, WITH_SUBTYPES, DRAWS = 0.3, 30, 3
 
 
 def read(path: Path, vocab: Vocab | None = None) -> list[Doc]:
@@ -40,10 +40,12 @@ def main(folder: Path, seed: int = 0) -> None:
     rng = random.Random(seed)
     for part in ("train", "dev"):
         thin(folder / "news" / f"{part}.conll", folder / "random-30" / f"{part}.spacy", rng)
-    abstracts = read(folder / "subtypes" / "train.spacy")
-    rng.shuffle(abstracts)
-    write(abstracts[:WITH_SUBTYPES], folder / "fine.spacy")
-    write(map(coarsen, abstracts[WITH_SUBTYPES:]), folder / "coarse.spacy")
+    for draw in range(DRAWS):
+        abstracts = read(folder / "subtypes" / "train.spacy")
+        rng.shuffle(abstracts)
+        (drawn := folder / f"draw-{draw}").mkdir(exist_ok=True)
+        write(abstracts[:WITH_SUBTYPES], drawn / "fine.spacy")
+        write(map(coarsen, abstracts[WITH_SUBTYPES:]), drawn / "coarse.spacy")
     for source, target in (("disease", "home-text"), ("new-domain", "new-text")):
         texts = ({"text": doc.text} for doc in read(folder / source / "train.spacy"))
         srsly.write_jsonl(folder / f"{target}.jsonl", texts)

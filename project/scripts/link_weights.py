@@ -38,7 +38,7 @@ def cases(index: ConceptIndex, documents: Sequence[annotations.Document]) -> Ite
             if (name, mention.concept) in seen:
                 continue
             seen.add((name, mention.concept))
-            _, entries, own = index.evidence(name)
+            entries, own = index.evidence(name)
             owners = index.owners[entries]
             named = [c for other in rankings if other.key != ranking.key for c in other.named]
             may_gain = np.isin(owners, ranking.named or owners)

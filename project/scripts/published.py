@@ -32,4 +32,4 @@ TABLE_6 = _table(
 )
 
 # Tang et al. 2017, table 2: NCBI disease.
-NITE = {"nite-ablation/alone": 62.6, "nite/teacher": 78.1, "nite-ablation/clean-printed": 79.9}
+NITE = {"nite/alone": 62.6, "nite/listed-teacher": 78.1, "nite/listed-printed": 79.9}

@@ -14,7 +14,7 @@ from published import TABLE_2
 from tables import TABLES
 
 PUBLIC = ["biomed", "conll"]
-PAGES = ["README.md", "docs/results.md", "docs/linking.md"]
+PAGES = ["README.md", "docs/results.md", "docs/papers.md", "docs/linking.md"]
 BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 

@@ -10,8 +10,10 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from statistics import mean, stdev
 from typing import Any
 
 EVALUATIONS = 4
@@ -52,6 +54,12 @@ def scores_of(model: object, *arguments: str | Path) -> dict[str, Any]:
     if "calibration" in found:
         metrics["calibration_error"] = found["calibration"]["error"]
     return metrics
+
+
+def mean_of(scores: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The mean precision, recall and F1 of several seeds or draws, and how far F1 varies."""
+    deviation = stdev(score["f"] for score in scores) if len(scores) > 1 else None
+    return {key: mean(score[key] for score in scores) for key in "prf"} | {"f_deviation": deviation}
 
 
 def score(output: Path, model: Path, *arguments: str, gpu_id: int, encoder: str = "") -> None:

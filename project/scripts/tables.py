@@ -22,13 +22,18 @@ def theirs(title: str, scores: Mapping[str, float], corpora: list[str]) -> list[
 
 @table
 def headline(figures: Figures) -> Rows:
-    runs = {
-        "best/context": "`unified_ner` at its best, on documents",
-        "table2/unified-00": "`unified_ner` as in the paper, on sentences",
-        "table2/unified-01": "The same network on the naive merge",
-    }
-    rows = figures.grid("F1", runs, plain_f1)
-    return [*rows, theirs("The paper's best", published.BEST, rows[0][1:])]
+    """The default command and the simple way each have a run on abstracts and one on news."""
+
+    def row(title: str, abstracts: tuple[str, str], news: str) -> list[str]:
+        return [title, figures.cell(*abstracts, plain_f1), figures.cell(news, "CoNLL", plain_f1)]
+
+    return [
+        ["F1", "BC5CDR", "CoNLL"],
+        row("**`train`, on a CPU**", ("defaults/with-text", "new-domain"), "defaults/parts"),
+        row("One model a corpus, joined", ("merge/merged", "new-domain"), "spacy-ner/merged"),
+        row("With a transformer, on a GPU", ("best/context", "BC5CDR"), "best/context"),
+        theirs("The paper's best, on sentences", published.BEST, ["BC5CDR", "CoNLL"]),
+    ]
 
 
 def beside_the_simple_way(figures: Figures, pairs: Mapping[str, tuple[str, str, str]]) -> Rows:
@@ -74,6 +79,16 @@ def expected(figures: Figures) -> Rows:
             "weak/half",
             "weak/half-as-o",
             "Taking it at its word",
+        ),
+        "1,000 marked mentions among 23,000 (CoNLL)": (
+            "weak/1000",
+            "weak/1000-as-o",
+            "Taking it at its word",
+        ),
+        "30 abstracts with subtypes, 563 without (NCBI)": (
+            "weak/subtypes",
+            "weak/fine",
+            "Our model of the 30",
         ),
         "Four corpora of one type each (CoNLL)": (
             "defaults/parts",

@@ -49,11 +49,10 @@ def incompleteness(profile: Profile) -> dict[str, Any] | None:
     return {"share": share, "examples": names[:MAX_EXAMPLES], "option": option}
 
 
-def looks_incomplete(corpus: Corpus, nlp: Language) -> dict[str, Any] | None:
-    """`incompleteness`, on a sample of a large corpus."""
+def sampled_profile(corpus: Corpus, nlp: Language) -> Profile:
     step = sum(corpus.lengths()) // _SAMPLE_TOKENS + 1
     (profile,) = profiles_of([replace(corpus, docs=corpus.docs[::step])], nlp)
-    return incompleteness(profile)
+    return profile
 
 
 def similar_types(types: list[str]) -> list[list[str]]:

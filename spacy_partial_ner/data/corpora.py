@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -119,7 +120,9 @@ def with_records(corpus: Corpus, records: Iterable[Record]) -> Corpus:
     """A corpus that was read, with `records`, which were made from its own, in their place."""
     assert isinstance(corpus.docs, StoredDocs)
     shelf = Shelf(records)
-    return replace(corpus, docs=replace(corpus.docs, shelf=shelf, indices=range(len(shelf))))
+    # They have their declaration already, and may have been given another.
+    docs = replace(corpus.docs, shelf=shelf, declared=copy, indices=range(len(shelf)))
+    return replace(corpus, docs=docs)
 
 
 def check_matches(

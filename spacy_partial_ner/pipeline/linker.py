@@ -18,6 +18,7 @@ from .linker_abbreviations import full_names
 from .linker_index import ConceptIndex, Ranking, Tables
 from .linker_spans import Candidate, Link, link_of, register_links, store_link
 from .subtypes import SUBTYPES, Subtypes
+from .word_texts import text_of
 
 FACTORY = "concept_linker"
 DEFAULT_THRESHOLD = 0.25
@@ -63,7 +64,7 @@ class ConceptLinker:
             if (label := self.list_for(entity.label_, subtypes)) is not None:
                 entities.append(entity)
                 mentions.append(Mention(entity.start_char, entity.end_char, label))
-        text = doc.text if entities else ""
+        text = text_of(doc) if entities else ""
         for entity, mention, link in zip(entities, mentions, self.link(text, mentions)):
             if entity.kb_id and entity.kb_id_ != link.id:
                 link = self._reconciled(entity, self.indexes[mention.label], link)

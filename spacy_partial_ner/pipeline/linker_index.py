@@ -42,9 +42,11 @@ _WEIGHTS = np.array(list(EVIDENCE.values()))
 NAMED, REWORDED, PART = range(len(EVIDENCE))[-3:]
 # In log odds, how far a concept that has the very name is ahead of all that have not.
 _LEAD = 2
-_SEARCHED, _KEPT = 20, 6
-# The search looks at this many entries, and this share of them all.
-_BUDGET, _BUDGET_SHARE = 6000, 0.03
+_KEPT = 6
+# The search gives so many entries. It looks at this many, and this share of them all.
+_WANTED, _BUDGET, _BUDGET_SHARE = 20, 6000, 0.03
+# Where a concept has the very name, it is only for the runners-up.
+_WANTED_IF_NAMED, _BUDGET_IF_NAMED = 10, 500
 # A longer name is not reworded, which would take quadratic time.
 MAX_REWORDED = 12
 _REMEMBERED = 20_000
@@ -114,24 +116,38 @@ class ConceptIndex:
         return ranking
 
     def _rank(self, name: str) -> Ranking:
-        key, entries, evidence = self.evidence(name)
-        scores, owners = evidence @ _WEIGHTS, self.owners[entries].tolist()
-        # The entries that have the very name come first.
-        if named := np.count_nonzero(evidence[:, NAMED]):
-            scores[named:] = np.minimum(scores[named:], scores[:named].max() - _LEAD)
+        key, kinds, entries, measures = self._search(name)
+        scores = (measures @ _WEIGHTS[:MEASURES] + self._priors[entries]).tolist()
+        for row, kind in enumerate(kinds):
+            scores[row] += _WEIGHTS.item(kind)
+        owners, named = self.owners[entries].tolist(), kinds.count(NAMED)
+        if named:
+            most = max(scores[:named]) - _LEAD
+            scores[named:] = [min(score, most) for score in scores[named:]]
         odds: dict[int, float] = {}
-        for score, owner in sorted(zip(scores.tolist(), owners), key=itemgetter(0), reverse=True):
+        for score, owner in sorted(zip(scores, owners), key=itemgetter(0), reverse=True):
             odds.setdefault(owner, exp(score))
             if len(odds) == _KEPT:
                 break
         return Ranking(key, odds, tuple(owners[:named]))
 
-    def evidence(self, name: str) -> tuple[str, np.ndarray, np.ndarray]:
-        """A name's key, the entries that it may mean, and their [entries, EVIDENCE]."""
+    def evidence(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """The entries that a name may mean, and their [entries, EVIDENCE]."""
+        _, kinds, entries, measures = self._search(name)
+        evidence = np.zeros((len(entries), len(EVIDENCE)))
+        evidence[:, :MEASURES], evidence[:, MEASURES:NAMED] = measures, self.traits[entries]
+        evidence[range(len(kinds)), kinds] = 1
+        return entries, evidence
+
+    def _search(self, name: str) -> tuple[str, list[int], np.ndarray, np.ndarray]:
+        """A name's key, whose key each of the first entries has, and all with their likeness."""
         words = words_of(name)
         key = key_of(words)
         kinds = dict.fromkeys(self._settled(name, self._entries(key)), NAMED)
-        if not kinds and len(words) <= MAX_REWORDED:
+        wanted, budget = _WANTED, _BUDGET + int(_BUDGET_SHARE * len(self.keys))
+        if kinds:
+            wanted, budget = _WANTED_IF_NAMED, _BUDGET_IF_NAMED
+        elif len(words) <= MAX_REWORDED:
             for variant, kind in self._variants(name, words):
                 for entry in self._entries(key_of(variant)):
                     kinds.setdefault(entry, kind)
@@ -146,15 +162,12 @@ class ConceptIndex:
             unknown * self._rarest_weight,
             numbers,
             np.array(list(kinds), np.int32),
-            _SEARCHED,
-            _BUDGET + int(_BUDGET_SHARE * len(self.keys)),
+            wanted,
+            budget,
+            self._scratch,
             *self.tables,
         )
-        evidence = np.zeros((len(entries), len(EVIDENCE)))
-        evidence[:, :MEASURES], evidence[:, MEASURES:NAMED] = measures, self.traits[entries]
-        for row, kind in enumerate(kinds.values()):
-            evidence[row, kind] = 1
-        return key, entries, evidence
+        return key, list(kinds.values()), entries, measures
 
     def with_key_of(self, name: str) -> list[int]:
         """The concepts that have this name, or one with the same words."""
@@ -202,13 +215,23 @@ class ConceptIndex:
 
     def _look_up(self, word: str) -> tuple[list[int], int]:
         """The numbers of a word's features, and how many of its features no entry has."""
-        numbers = [self._numbers.get(feature, -1) for feature in features_of(word)]
-        found = self._words[word] = [each for each in numbers if each >= 0], numbers.count(-1)
+        numbers = list(map(self._numbers.get, features_of(word)))
+        known = [each for each in numbers if each is not None]
+        found = self._words[word] = known, len(numbers) - len(known)
         return found
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
         return {feature: number for number, feature in enumerate(self.features)}
+
+    @cached_property
+    def _priors(self) -> np.ndarray:
+        return self.traits @ _WEIGHTS[MEASURES:NAMED]
+
+    @cached_property
+    def _scratch(self) -> np.ndarray:
+        """Threads may share it, since the compiled search holds the interpreter's lock."""
+        return np.zeros(len(self.keys), np.float32)
 
     @cached_property
     def _rarest_weight(self) -> float:

@@ -16,10 +16,10 @@ def _likeliest(
     holder_starts: np.ndarray,
     sizes: np.ndarray,
     budget: int,
+    shared: np.ndarray,
     best: np.ndarray,
 ) -> int:
     """Fill `best` with the entries that share most of the rarest features. Returns how many."""
-    shared = np.zeros(len(sizes), np.float32)
     touched = np.empty(len(sizes), np.int32)
     count = 0
     for feature in features:
@@ -35,6 +35,7 @@ def _likeliest(
     scores = np.zeros(len(best), np.float32)
     for entry in touched[:count]:
         score, place = shared[entry] * shared[entry] / sizes[entry], len(best) - 1
+        shared[entry] = 0
         if score > scores[place]:
             while place > 0 and score > scores[place - 1]:
                 scores[place], best[place] = scores[place - 1], best[place - 1]
@@ -51,6 +52,7 @@ def similar_entries(
     given: np.ndarray,
     wanted: int,
     budget: int,
+    scratch: np.ndarray,
     weights: np.ndarray,
     are_numbers: np.ndarray,
     contents: np.ndarray,
@@ -68,13 +70,15 @@ def similar_entries(
         given: Entries to measure, whether or not the search finds them.
         wanted: How many entries to search for.
         budget: The search stops at the feature by which it has looked at this many entries.
+        scratch: A zero for each entry, as it is left. To clear a new one would take longest.
         weights, ...: The arrays of a `Tables`.
     """
     entries = np.empty(len(given) + wanted, np.int32)
     for row in range(len(given)):
         entries[row] = given[row]
     best = entries[len(given) :]
-    count = len(given) + _likeliest(features, weights, holders, holder_starts, sizes, budget, best)
+    found = _likeliest(features, weights, holders, holder_starts, sizes, budget, scratch, best)
+    count = len(given) + found
     size = unknown_weight
     for feature in features:
         size += weights[feature]

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 
 from ..folding import fold
@@ -39,17 +39,13 @@ def key_of(words: Iterable[str]) -> str:
     return " ".join(sorted(others) + numbers)
 
 
-def features_of(word: str) -> Iterator[str]:
+def features_of(word: str) -> list[str]:
     """The whole word between two spaces, each three characters of that, and its beginnings, which
     `cardiotoxic` shares with `cardiotoxicity`."""
     padded = f" {word} "
-    if len(word) > 1:
-        yield padded
-    for start in range(len(word)):
-        yield padded[start : start + 3]
-    for size in _BEGINNINGS:
-        if len(word) >= size:
-            yield f" {word[:size]}"
+    threes = [padded[start : start + 3] for start in range(len(word))]
+    beginnings = [padded[: size + 1] for size in _BEGINNINGS if len(word) >= size]
+    return [padded, *threes, *beginnings] if len(word) > 1 else threes
 
 
 def is_number(word: str) -> bool:

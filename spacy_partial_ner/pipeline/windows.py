@@ -8,14 +8,14 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from spacy.attrs import ENT_IOB, IDX, IS_SPACE, ORTH, SENT_START, SPACY
+from spacy.attrs import ENT_IOB, IDX, IS_SPACE, ORTH, SENT_START
 from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
 from ..annotation import GIVEN_SENTENCES
 from ..sentences import sentence_starts
 from ..spans import Entity
-from .word_texts import texts_of
+from .word_texts import text_of, texts_of
 
 MISSING, INSIDE, OUTSIDE, BEGIN = range(4)  # spaCy's ENT_IOB; a blocked token is a bare B
 CORE_TOKENS = 512
@@ -110,20 +110,10 @@ def starts_sentence(doc: Doc, texts: list[str] | None = None) -> np.ndarray:
     """
     if doc.user_data.get(GIVEN_SENTENCES):
         return doc.to_array(SENT_START) == 1
-    offsets, spaces = doc.to_array([IDX, SPACY]).T
-    text = _joined(texts or texts_of(doc), spaces)
+    text = text_of(doc, texts)
     is_start = np.zeros(len(text), bool)
     is_start[sentence_starts(text)] = True
-    return is_start[offsets]
-
-
-def _joined(texts: list[str], spaces: np.ndarray) -> str:
-    """`doc.text` makes a Token of each word, and takes ten times as long."""
-    parts = [" "] * (2 * len(texts))
-    parts[::2] = texts
-    for place in (spaces == 0).nonzero()[0].tolist():
-        parts[2 * place + 1] = ""
-    return "".join(parts)
+    return is_start[doc.to_array(IDX)]
 
 
 def is_taken(rows: np.ndarray) -> np.ndarray:

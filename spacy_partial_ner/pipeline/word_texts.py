@@ -6,7 +6,7 @@ the results for recent words are remembered. They depend on nothing but the word
 
 from collections.abc import Iterable
 
-from spacy.attrs import ORTH
+from spacy.attrs import ORTH, SPACY
 from spacy.tokens import Doc
 
 from ..folding import CASELESS_FROM, fold
@@ -20,6 +20,15 @@ _keys: dict[str, str] = {}
 def texts_of(doc: Doc) -> list[str]:
     ids, strings, known = doc.to_array(ORTH).tolist(), doc.vocab.strings, _texts.get
     return [known(each) or _remember(_texts, each, strings[each]) for each in ids]
+
+
+def text_of(doc: Doc, texts: list[str] | None = None) -> str:
+    """`doc.text`, without making a Token of each word. `texts` are the tokens', if at hand."""
+    parts = [" "] * (2 * len(doc))
+    parts[::2] = texts or texts_of(doc)
+    for place in (doc.to_array(SPACY) == 0).nonzero()[0].tolist():
+        parts[2 * place + 1] = ""
+    return "".join(parts)
 
 
 def keys_of(words: Iterable[str]) -> list[str]:

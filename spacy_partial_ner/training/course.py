@@ -16,6 +16,7 @@ from .lessons import taught_corpus
 from .plan import Plan
 from .split import RULES, TAUGHT, Split, count_mentions, count_tokens, sample_of
 from .student import Stage, Student
+from .subtypes import with_guessed_subtypes
 
 logger = logging.getLogger("spacy_partial_ner")
 _HIDDEN_EVERY = 4
@@ -23,17 +24,19 @@ _HIDDEN_EVERY = 4
 
 def stage_for(student: Student, split: Split) -> Stage:
     """One training on the split's corpora."""
-    plan, corpora = student.plan, split.training
+    plan = student.plan
+    if not plan["adapts"]:
+        return Stage(split.training)
+    corpora = with_guessed_subtypes(split, plan, student.nlp.vocab).training
     gold = split.gold_in(corpora)
     others = [corpus for corpus in corpora if corpus.name not in split.gold]
-    if not plan["adapts"]:
-        return Stage(corpora)
     names = {corpus.name for corpus in others}
     noisy = ["noisy"] if _are_noisy(others, split, plan) else []
     if not gold and TAUGHT in names and names <= {TAUGHT, RULES}:
         return Stage(corpora, ["student", *noisy])
     if not gold:
-        return Stage(corpora, [] if split.is_taught else ["incomplete", *noisy])
+        sparse = ["sparse"] if names <= split.sparse else []
+        return Stage(corpora, [] if split.is_taught else ["incomplete", *noisy, *sparse])
     few = ["few"] if names <= {RULES} and count_mentions(gold) < plan["few_mentions"] else []
     ratio = count_tokens(others) / count_tokens(gold)
     if ratio <= 1 or not split.gold_has_all_types:

@@ -9,7 +9,6 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from ..data.advice import looks_incomplete
 from ..data.corpora import check_matches, read_annotated, records_in, with_records
 from ..data.corpus import Corpus
 from ..data.folders import DEV, TEST, TRAIN, chosen_parts, folder_parts, tell_roles
@@ -20,6 +19,7 @@ from ..data.reader import evenly
 from ..data.stored import StoredDocs
 from ..data.texts import Texts, fingerprint, part_of, sentence_bounds
 from ..files import InputError, paths_among
+from .incomplete import as_incomplete, is_sparse, looks_incomplete, marked_sentences
 from .plan import Plan
 
 logger = logging.getLogger("spacy_partial_ner")
@@ -38,6 +38,7 @@ class Split:
         text: Unlabelled text to train on.
         unseen: Unlabelled text to check on.
         gold: The names of the user's corpora that mark every mention of their types.
+        sparse: The names of those that mark so little that only their marked sentences are kept.
         folds: In how many parts the gold is cross-validated, in place of dev data; or 0.
         is_taught: Whether teachers have labelled the text.
         marks: How good each source of labels is alone, as far as that is known.
@@ -48,6 +49,7 @@ class Split:
     text: list[Record] = field(default_factory=list)
     unseen: list[Record] = field(default_factory=list)
     gold: frozenset[str] = frozenset()
+    sparse: frozenset[str] = frozenset()
     folds: int = 0
     is_taught: bool = False
     marks: dict[str, Any] = field(default_factory=dict)
@@ -111,10 +113,15 @@ class Inputs:
         training = self._read(training_parts, plan, is_mixed)
         dev = self._read(dev_parts, plan, is_mixed)
         check_matches(self.read, [*training, *dev], other_types)
+        sparse = set[str]()
         if plan["adapts"]:
-            for corpus in training:
-                if self._is_incomplete(corpus, plan):
-                    training, dev = (_as_incomplete(corpus.name, each) for each in (training, dev))
+            noticed = {c.name for c in training if self._looks_incomplete(c, plan)}
+            training, dev = (
+                [as_incomplete(corpus) if corpus.name in noticed else corpus for corpus in part]
+                for part in (training, dev)
+            )
+            sparse = {corpus.name for corpus in training if is_sparse(corpus, plan)}
+            training = [marked_sentences(c) if c.name in sparse else c for c in training]
         gold = complete_among([*training, *dev])
         split = Split(training, dev, gold=gold)
         if dev or not may_fold or not _plan_folds(split, plan):
@@ -122,6 +129,7 @@ class Inputs:
             is_too_little = plan.folds and count_mentions(rest) < plan["dev_mentions"]
             has_all_dev = bool(self.dev or (dev and is_too_little))
             split = replace(hold_out(training, dev, plan, has_all_dev), gold=gold)
+        split.sparse = frozenset(sparse)
         text = chosen_parts(self.text, self.read, "the text", TRAIN, DEV)
         _add_text(split, read_texts(text, self.read), plan, keeps_text)
         return split
@@ -140,16 +148,9 @@ class Inputs:
     def _read(self, parts: dict[str, Any], plan: Plan, is_mixed: bool) -> list[Corpus]:
         return read_annotated(parts, plan.reader, self.read, only_filter=is_mixed)
 
-    def _is_incomplete(self, corpus: Corpus, plan: Plan) -> bool:
-        if key_for(self.read.incomplete, self.corpora[corpus.name], corpus.name) is not None:
-            return False
-        if evidence := looks_incomplete(corpus, plan.reader):
-            logger.info(
-                f"{corpus.name} marks only {evidence['share']:.0%} of its names' other "
-                "occurrences, so it is taken to mark only some of its mentions. If it is complete, "
-                f"say so with `incomplete` {corpus.name}=1."
-            )
-        return bool(evidence)
+    def _looks_incomplete(self, corpus: Corpus, plan: Plan) -> bool:
+        is_told = key_for(self.read.incomplete, self.corpora[corpus.name], corpus.name) is not None
+        return not is_told and looks_incomplete(corpus, plan)
 
 
 def hold_out(
@@ -273,11 +274,3 @@ def _choose(
 
 def _in_sentences(records: Iterable[Record]) -> list[Record]:
     return [part_of(record, *bounds) for record in records for bounds in sentence_bounds(record)]
-
-
-def _as_incomplete(name: str, corpora: list[Corpus]) -> list[Corpus]:
-    def declared(corpus: Corpus) -> Corpus:
-        records = (replace(r, shares=dict.fromkeys(r.types or ())) for r in records_in(corpus))
-        return with_records(corpus, records)
-
-    return [declared(corpus) if corpus.name == name else corpus for corpus in corpora]

@@ -155,7 +155,7 @@ def test_the_search_agrees_with_a_comparison_of_every_entry():
     matrix = np.array(list(map(vector, index.keys)))
     for _ in range(30):
         name = " ".join(rng.sample(words, 2))
-        _, entries, measures = index.evidence(name)
+        entries, measures = index.evidence(name)
         cosines = matrix @ vector(name)
         assert measures[:, 0] == pytest.approx(cosines[entries], abs=1e-5)
         assert measures[:, 0].max() == pytest.approx(cosines.max(), abs=1e-5)

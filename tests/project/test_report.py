@@ -26,7 +26,7 @@ def block(checkout, name):
 
 def test_the_docs_show_the_committed_metrics(checkout):
     update_docs(checkout)
-    for page in ("README.md", "docs/results.md", "docs/linking.md"):
+    for page in ("README.md", "docs/results.md", "docs/papers.md", "docs/linking.md"):
         assert (checkout / page).read_text("utf-8") == (ROOT / page).read_text("utf-8")
 
 

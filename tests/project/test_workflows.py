@@ -24,7 +24,7 @@ RECIPES = {"all": ["nite"], "fast": ["fast"]}
 # The fewest rows that a table has after its study. Any other table has at least one.
 ROWS = {
     **{"table2": 4, "table2_details": 4, "table6": 5, "sweep": 3, "spacy_ner": 2},
-    **{"best": 3, "context": 4, "ablation": 6, "nite": 8, "teaching": 8, "merge": 4},
+    **{"best": 3, "context": 4, "ablation": 6, "nite": 7, "teaching": 8, "merge": 4},
     **{"extend": 5, "stock": 3, "incomplete": 3, "names": 5, "subtypes": 2, "suggest": 2},
     **{"few": 8, "noisy": 7, "capitals": 2},
 }

@@ -1,11 +1,12 @@
 """Little gold, raw text, and sources that the gold judges."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import spacy
-from helpers import TINY_OVERRIDES, entities, write_jsonl
+from helpers import TINY_OVERRIDES, entities, read_docs, write_jsonl
 from spacy.training import Example
 from spacy.vectors import Vectors
 
@@ -89,6 +90,32 @@ def test_little_gold_is_all_trained_on_and_scored_by_models_that_never_saw_it(
     assert scores["new_names"] and set(scores["new_names"]).isdisjoint(DRUGS[:15])
     assert not any(name in (tmp_path / "model-best/meta.json").read_text() for name in DRUGS)
     assert f1(tmp_path, files) > 0.9
+
+
+@pytest.mark.parametrize("has_vectors", [True, False])
+def test_a_few_subtypes_are_spread_to_the_parents_mentions(has_vectors, files, tmp_path):
+    """The word after a mention tells its kind."""
+
+    def notes(count, seed, labels):
+        rng = random.Random(seed)
+        for _ in range(count):
+            words, kind = [*rng.choices(WORDS, k=2), rng.choice(DRUGS[:30])], rng.randrange(2)
+            words.append(rng.choice((WORDS, DRUGS[30:])[kind]))
+            yield {"text": " ".join(words), "label": [[14, 20, labels[kind]]]}
+
+    kinds = ["Alone", "Paired"]
+    corpora = [
+        write_jsonl(tmp_path / "fine.jsonl", notes(30, 0, kinds)),
+        write_jsonl(tmp_path / "coarse.jsonl", notes(100, 1, ["DRUG", "DRUG"])),
+    ]
+    settings = options(files, steps=1, folds=1, subtypes={"DRUG": kinds})
+    settings = settings if has_vectors else replace(settings, vectors=None)
+    api.train(corpora, tmp_path / "out", options=settings)
+    truth = {each["text"]: each["label"][0][2] for each in notes(100, 1, kinds)}
+    taught = read_docs(tmp_path / "out/training-data/train/coarse.spacy")
+    assert len(taught) == 100
+    expected = [truth[doc.text] if has_vectors else "DRUG" for doc in taught]
+    assert [doc.ents[0].label_ for doc in taught] == expected
 
 
 def test_text_needs_no_rules(files, tmp_path):

@@ -125,6 +125,27 @@ def test_a_corpus_too_small_to_split_gets_no_scores(cli, tmp_path):
     assert len(words_in(tmp_path / "run/training-data/train")) == 3
 
 
+@pytest.mark.parametrize(
+    "flags, every, is_sparse",
+    [(["--incomplete=few=0.05"], 19, True), ([], 19, True), (["--incomplete=few=0.3"], 3, False)],
+)
+def test_a_sparse_corpus_gives_its_marked_sentences(flags, every, is_sparse, cli, tmp_path):
+    """They mark a higher share than the whole did, so that is estimated anew."""
+    lines = [f"MYC{number % 5} is in sample {number} here." for number in range(600)]
+    records = [
+        {"text": f"Nothing is said of {number} here. {line}", "label": []}
+        for number, line in enumerate(lines)
+    ]
+    for record in records[::every]:
+        record["label"] = [[(at := record["text"].index("MYC")), at + 4, "Gene"]]
+    path = write_jsonl(tmp_path / "few.jsonl", records)
+    assert cli("train", path, *flags, "-o", tmp_path / "run", *BRIEF)[0] == 0
+    docs = [d for part in tmp_path.glob("run/training-data/*/few.spacy") for d in read_docs(part)]
+    expected = lines[::every] if is_sparse else [record["text"] for record in records]
+    assert sorted(doc.text for doc in docs) == sorted(expected)
+    assert all(marked_shares(doc) == {"Gene": None if is_sparse else 0.3} for doc in docs)
+
+
 @pytest.mark.parametrize("flags, shares", [([], {"Gene": None}), (["--incomplete=half=1"], {})])
 def test_a_corpus_that_looks_incomplete_is_read_so(flags, shares, cli, tmp_path):
     records = [

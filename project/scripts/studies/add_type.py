@@ -4,13 +4,12 @@ import random
 import shlex
 from functools import partial
 from pathlib import Path
-from statistics import mean, stdev
 from typing import Any
 
 import spacy
 from derive import read
 from figures import Figures, Rows
-from runs import budget, corpora_in, record, scores_of
+from runs import budget, corpora_in, mean_of, record, scores_of
 from spacy.training import Example
 from spacy.util import minibatch
 from steps import Steps, Variables, measured
@@ -107,8 +106,7 @@ def score_old_and_new(output: Path, test: Path, new: Path, *models: Path, gpu_id
     scores = {}
     for types in old_and_new(test, new):
         found = [scores_of(model, test, f"--types={types}") for model in models]
-        f1 = [each["scores"][test.stem]["f"] for each in found]
-        scores[types] = {"f": mean(f1), "f_deviation": stdev(f1) if len(f1) > 1 else None}
+        scores[types] = mean_of([each["scores"][test.stem] for each in found])
     record(output, {"scores": scores}, gpu_id)
 
 

@@ -13,13 +13,23 @@ from tables import table
 def steps(v: Variables) -> Steps:
     options, news = f"--epochs 7 {v.machine}", v.studies / "news"
     parts = " ".join(map(str, corpora_in(v.data / "train")))
-    yield from measured(v, "defaults/parts", f"train {parts} {options}", v.data / "test")
+    if v.dataset != "biomed":
+        yield from measured(v, "defaults/parts", f"train {parts} {options}", v.data / "test")
+    if v.dataset != "conll":
+        yield from with_text(v)
     capitals = v.models / "defaults/capitals.jsonl"
     yield partial(in_capitals, news / "test.conll", capitals)
     train = f"train {news}/train.conll --dev {news}/dev.conll {options}"
     for run, flags in {"recased": "", "as-written": "--corpora.train.augmenter null"}.items():
         tests = f"{news}/test.conll {capitals}"
         yield from measured(v, f"defaults/{run}", f"{train} {flags}", tests)
+
+
+def with_text(v: Variables) -> Steps:
+    """The corpora, and unlabelled text of the kind that is to be tagged."""
+    command = f"train {v.corpora} --text {v.studies}/new-text.jsonl --epochs 3 {v.machine}"
+    test = f"{v.studies}/new-domain/test.spacy --restrict"
+    yield from measured(v, "defaults/with-text", command, test)
 
 
 def in_capitals(source: Path, output: Path) -> None:
@@ -38,6 +48,12 @@ def parts(figures: Figures) -> Rows:
     return figures.grid(
         "P / R / F1", {"defaults/parts": "`train` on corpora of one type each"}, prf
     )
+
+
+@table
+def text(figures: Figures) -> Rows:
+    runs = {"defaults/with-text": "`train` on five corpora, with `--text`"}
+    return figures.grid("P / R / F1", runs, prf, {"new-domain": "BC5CDR, raw abstracts"})
 
 
 @table

@@ -10,13 +10,12 @@ import shlex
 import tempfile
 from functools import partial
 from pathlib import Path
-from statistics import mean, stdev
 from typing import Any
 
 import spacy
 import srsly
 from figures import Figures, Rows, Score
-from runs import partial_ner, record, scores_of
+from runs import mean_of, partial_ner, record, scores_of
 from steps import Steps, Variables
 from tables import table
 
@@ -84,10 +83,7 @@ def over_draws(
                 if with_ruler:
                     add_ruler(spacy.load(model / "model-best"), folder, model / "model-best")
                 found.append(on_test(model, folder))
-        scores[folder.name] = {key: mean(each[key] for each in found) for key in "prf"}
-        scores[folder.name]["f_deviation"] = (
-            stdev(each["f"] for each in found) if draws > 1 else None
-        )
+        scores[folder.name] = mean_of(found)
     record(output, {"scores": scores}, gpu_id)
 
 

@@ -15,7 +15,7 @@ def steps(v: Variables) -> Steps:
     chemical, disease = v.models / "merge/chemical", v.models / "teaching/disease"
     test = v.studies / "new-domain/test.spacy"
     corpus = f"{v.studies}/chemical/train.tsv --dev {v.studies}/chemical/dev.tsv"
-    options = f"--corpora.dev.limit 2000 --epochs 5 --preset fast {v.machine}"
+    options = f"--corpora.dev.limit 2000 --epochs 5 {v.machine}"
     yield f"train {corpus} {options} -o {chemical}"
     yield from disease_model(v)
     for first, second in ((chemical, disease), (disease, chemical)):

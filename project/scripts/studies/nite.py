@@ -1,18 +1,12 @@
 """Tang et al.'s experiment, and teaching with the defaults at home and in a new domain."""
 
-import random
-import re
-from functools import partial
-from pathlib import Path
+import shlex
 
 import published
-import srsly
 from figures import Figures, Rows, prf
-from runs import partial_ner
 from steps import Steps, Variables, measured, scored
 from tables import table
 
-CORRUPTED_SHARE = 0.2
 RULES = {
     rule: f"--components.unified_ner.selection={rule} --components.unified_ner.bag_size=5"
     for rule in ("printed", "stratified")
@@ -20,25 +14,36 @@ RULES = {
 
 
 def steps(v: Variables) -> Steps:
-    """The paper's student, on gold labels, on the teacher's, and on a corrupted copy of those."""
-    teacher, corrupted = v.models / "nite-teacher", v.models / "nite-corrupted.jsonl"
-    yield partial(tag_badly, teacher, v.data / "text", corrupted)
-    runs = {"alone": f"train {v.data}/teacher/train.spacy"}
-    for labels, source in (("clean", teacher), ("corrupted", corrupted)):
-        for rule, flags in {"none": "", **RULES}.items():
-            runs[f"{labels}-{rule}"] = f"distill --teacher {source} --text {v.data}/text {flags}"
-    # The project's step `teach` trains this one.
-    del runs["clean-none"]
-    options = f"--dev {v.data}/teacher/dev.spacy {v.settings} @{v.options}/student.args {v.machine}"
-    for name, command in runs.items():
-        student = v.models / f"nite-{name}"
-        yield f"{command} --preset nite {options} -o {student}"
-        yield scored(v, f"nite-ablation/{name}", student, f"{v.data}/teacher/judged")
+    """The paper's student, on gold labels and on a teacher's."""
+    gold, judged = f"{v.data}/teacher/train.spacy", v.data / "teacher/judged"
+    dev = f"--dev {v.data}/teacher/dev.spacy {v.machine}"
+    student = f"--preset nite {dev} {v.settings} @{v.options}/student.args"
+    alone = f"train {gold} {student} @{v.options}/teacher.args"
+    yield from measured(v, "nite/alone", alone, judged)
+    # The project's own steps train a teacher with no list, and a student of it with no selection.
+    kind, teacher, rules = "clean", v.models / "nite-teacher", RULES
+    if listed := list_and_text(v):
+        kind, teacher, rules = "listed", v.models / "nite/listed-teacher", {"none": ""} | RULES
+        command = f"train {gold} {listed} --epochs 3 {dev}"
+        yield from measured(v, "nite/listed-teacher", command, judged)
+    for rule, flags in rules.items():
+        command = f"distill --teacher {teacher} --text {v.data}/text {flags} {student}"
+        yield from measured(v, f"nite/{kind}-{rule}", command, judged)
+
+
+def list_and_text(v: Variables) -> str:
+    """The paper's teacher has MEDIC behind it, which only the folder `corpora` can give."""
+    if v.dataset == "sample":
+        return f"--names sample/names.tsv --types Disease --text {v.data}/text"
+    if v.dataset == "biomed" and v.given["corpora"]:
+        names = shlex.quote(f"Disease={v.local('names/medic.tsv')}")
+        return f"--names {names} --text {v.data}/text/PubMedQA.jsonl"
+    return ""
 
 
 def disease_model(v: Variables) -> Steps:
     corpus = f"{v.studies}/disease/train.spacy --dev {v.studies}/disease/dev.spacy"
-    command = f"train {corpus} --preset fast {v.machine}"
+    command = f"train {corpus} {v.machine}"
     yield from measured(v, "teaching/disease", command, v.studies / "diseases")
 
 
@@ -59,36 +64,18 @@ def domains(v: Variables) -> Steps:
             yield scored(v, run, v.models / run, f"{v.studies}/diseases")
 
 
-def tag_badly(teacher: Path, source: Path, predictions: Path) -> None:
-    """Drop some mentions of the teacher's, stretch some over the next word, and move others."""
-    partial_ner("tag", teacher, source, "-o", predictions)
-    rng, texts = random.Random(0), list(srsly.read_jsonl(predictions))
-    for text in texts:
-        words = [match.span() for match in re.finditer(r"\w+", text["text"])]
-        spans, text["spans"] = text["spans"], []
-        for span in spans:
-            start, end = span["start"], span["end"]
-            fault = rng.random() < CORRUPTED_SHARE and rng.choice(("drop", "stretch", "move"))
-            if fault == "stretch":
-                end = next((stop for begin, stop in words if begin >= end), end)
-            elif fault == "move":
-                start, end = rng.choice(words)
-            if fault != "drop":
-                text["spans"].append({"start": start, "end": end, "label": span["label"]})
-    srsly.write_jsonl(predictions, texts)
-
-
 @table
 def nite(figures: Figures) -> Rows:
     runs = {
-        "nite-ablation/alone": "Student alone, on gold labels",
-        "nite/teacher": "Teacher",
-        "nite/clean-none": "Teacher's output, no selection",
-        "nite-ablation/clean-printed": "Teacher's output, printed rule",
-        "nite-ablation/clean-stratified": "Teacher's output, our rule",
-        "nite-ablation/corrupted-none": "20% corrupted, no selection",
-        "nite-ablation/corrupted-printed": "20% corrupted, printed rule",
-        "nite-ablation/corrupted-stratified": "20% corrupted, our rule",
+        "nite/alone": "The student alone, on gold labels",
+        "nite/teacher": "A teacher of the gold labels",
+        "nite/clean-none": "Its student",
+        "nite/clean-printed": "… with the printed selection rule",
+        "nite/clean-stratified": "… with our selection rule",
+        "nite/listed-teacher": "A teacher of the gold labels and MEDIC",
+        "nite/listed-none": "Its student",
+        "nite/listed-printed": "… with the printed selection rule",
+        "nite/listed-stratified": "… with our selection rule",
     }
     # This table is of NCBI. On CoNLL the same steps teach PER, which the paper has no figure for.
     figures.folders = figures.folders[:1]

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from functools import partial
 from itertools import combinations_with_replacement
 from pathlib import Path
-from statistics import mean, stdev
 from typing import Any
 
 import curves
@@ -12,13 +11,14 @@ import published
 import spacy
 from derive import read
 from figures import Figures, Rows, Score, prf
-from runs import budget, corpora_in, record, results_of, scores_of
+from runs import budget, corpora_in, mean_of, record, results_of, scores_of
 from steps import Steps, Variables, scored
 from tables import table
 
 from spacy_partial_ner import api
 
 SEEDS, SIGNIFICANCE = {"conll": 3}, 0.01
+LONGER = 3
 TABLE_2_RUNS = {f"table2/{model}": model for model in published.TABLE_2}
 
 
@@ -61,6 +61,14 @@ def steps(v: Variables) -> Steps:
     yield from local_evaluation(v)
     yield from curves.steps(v)
     yield from discounts(v)
+    yield from longer(v)
+
+
+def longer(v: Variables) -> Steps:
+    """Unified-00 with more steps, and with the corpora's own vectors in place of PubMed's."""
+    yield train(v, "longer", f"--preset=paper {budget(LONGER * steps_of(v))} --corpus-vectors")
+    for name in ("test", "local"):
+        yield scored(v, f"longer/{name}", v.models / "longer", f"{v.data}/{name} --restrict")
 
 
 def local_evaluation(v: Variables) -> Steps:
@@ -132,8 +140,7 @@ def over_seeds(model: str, comparisons: list[dict[str, Any]]) -> dict[str, Any]:
     scores = [comparison["scores"][model] for comparison in comparisons]
     pairs = [pair for comparison in comparisons for pair in comparison["pairs"]]
     return {
-        **{key: mean(score[key] for score in scores) for key in "prf"},
-        "f_deviation": stdev(score["f"] for score in scores) if len(scores) > 1 else None,
+        **mean_of(scores),
         "p_values": {
             other: max(p["p_value"] for p in pairs if {p["first"], p["second"]} == {model, other})
             for other in MODELS
@@ -177,6 +184,17 @@ def table2(figures: Figures) -> Rows:
         row = next(row for row in rows if row[0] == best)
         row[column] = f"{stars}{row[column]}{stars}"
     return beside(rows, published.TABLE_2)
+
+
+@table
+def trained_longer(figures: Figures) -> Rows:
+    paper = published.TABLE_2["unified-00"] | published.TABLE_6["unified-00"]
+    rows = [
+        [corpus, figures.cell(run, corpus, prf), str(paper.get(corpus, ""))]
+        for run in ("longer/test", "longer/local")
+        for corpus in figures.corpora([run])
+    ]
+    return [["Test set", "P / R / F1", "The paper's F1"], *rows]
 
 
 @table

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import spacy
+from derive import DRAWS
 from figures import Figures, Rows, Score, prf
+from runs import mean_of, record, scores_of
 from steps import Steps, Variables, measured, scored
 from tables import table
 
@@ -17,7 +19,6 @@ def steps(v: Variables) -> Steps:
     typed, untyped = f"--names {data}/names.tsv", f"--names {data}/untyped-names.txt"
     text = f"--text {data}/new-text.jsonl"
     corpora = f"{data}/chemical/train.tsv {data}/disease/train.spacy --balance --epochs 5"
-    coarse = f"{data}/coarse.spacy @{v.options}/subtypes.args"
     runs = {
         "30": (f"{thinned} --incomplete random-30", news),
         "30-as-o": (f"{thinned} --incomplete random-30=1", news),
@@ -29,14 +30,29 @@ def steps(v: Variables) -> Steps:
         "names": (f"{typed} {text}", abstracts),
         "both-lists": (f"{typed} {untyped} {text}", abstracts),
         "lists-and-corpora": (f"{corpora} {typed} {untyped} {text}", abstracts),
-        "fine": (f"{data}/fine.spacy", data / "subtypes/test.spacy"),
-        "subtypes": (f"{data}/fine.spacy {coarse}", data / "subtypes/test.spacy"),
     }
     yield partial(ruler, data / "names.tsv", models / "list")
     yield scored(v, "weak/list", models / "list", f"{abstracts} {v.gpu}")
     yield f"tag {models}/list {data}/new-text.jsonl -o {models}/matches.jsonl"
     for run, (sources, test) in runs.items():
-        yield from measured(v, f"weak/{run}", f"train {sources} --preset fast {v.machine}", test)
+        yield from measured(v, f"weak/{run}", f"train {sources} {v.machine}", test)
+    yield from with_subtypes(v)
+
+
+def with_subtypes(v: Variables) -> Steps:
+    coarse = f"DRAW/coarse.spacy @{v.options}/subtypes.args"
+    for run, others in {"fine": "--plan.folds=1", "subtypes": coarse}.items():
+        models = [v.models / f"weak/{run}-{draw}" for draw in range(DRAWS)]
+        for draw, model in enumerate(models):
+            command = f"train DRAW/fine.spacy {others} {v.machine} -o {model}"
+            yield command.replace("DRAW", f"{v.studies}/draw-{draw}")
+        output, test = v.metrics / f"weak/{run}.json", v.studies / "subtypes/test.spacy"
+        yield partial(score_draws, output, test, *models, gpu_id=v.gpu_id)
+
+
+def score_draws(output: Path, test: Path, *models: Path, gpu_id: int) -> None:
+    found = [scores_of(model, test)["scores"]["subtypes"] for model in models]
+    record(output, {"scores": {"subtypes": mean_of(found)}}, gpu_id)
 
 
 def ruler(names: Path, output: Path) -> None:
@@ -86,4 +102,4 @@ def subtypes(figures: Figures) -> Rows:
         "weak/fine": "30 abstracts with subtypes",
         "weak/subtypes": "And 563 that say only Disease, with `--subtypes`",
     }
-    return figures.grid("P / R / F1", runs, prf, {"subtypes": "NCBI test, four subtypes"})
+    return figures.grid("F1", runs, titles={"subtypes": "NCBI test, four subtypes"})

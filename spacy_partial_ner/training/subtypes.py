@@ -1,0 +1,93 @@
+"""Guess the subtypes of a parent's mentions from a few examples, by their words' vectors.
+
+A network learns so few examples by heart. A linear model does not, and its guesses give the
+network many examples.
+"""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from spacy.vocab import Vocab
+
+from ..data.corpora import records_in, with_records
+from ..data.corpus import Corpus
+from ..data.formats.records import Record
+from ..ml.features import Lexicon
+from ..spans import Mention, overlapping
+from .plan import Plan
+from .split import Split
+
+logger = logging.getLogger("spacy_partial_ner")
+_PENALTY = 3.0
+# A subtype needs this many examples, or its mentions would all be taken for its siblings'.
+_LEAST_EXAMPLES = 2
+
+
+def with_guessed_subtypes(split: Split, plan: Plan, vocab: Vocab) -> Split:
+    """The split, in whose gold a parent's mention has the subtype that is likely, if one is."""
+    if not vocab.vectors.size:
+        return split
+    lexicon = Lexicon(vocab, {}, vocab.vectors.shape[1])
+    for parent, kinds in plan.subtypes.items():
+        gold = split.gold_in(split.training)
+        fine = [corpus for corpus in gold if corpus.types >= set(kinds)]
+        counts = [sum(corpus.count_mentions()[kind] for corpus in fine) for kind in kinds]
+        if min(counts) < _LEAST_EXAMPLES or sum(counts) >= plan["few_mentions"]:
+            continue
+        guesser = _Guesser(parent, kinds, lexicon, plan["sure_of_subtype"])
+        if guesser.learn(fine) >= plan["known_words"]:
+            coarse = {corpus.name for corpus in gold if parent in corpus.types}
+            training = [guesser.relabelled(c) if c.name in coarse else c for c in split.training]
+            split = replace(split, training=training)
+    return split
+
+
+class _Guesser:
+    """Ridge regression, from a mention's features to 1 for its subtype and 0 for the others."""
+
+    def __init__(self, parent: str, kinds: Sequence[str], lexicon: Lexicon, sure: float):
+        self.parent, self.kinds, self.lexicon, self.sure = parent, list(kinds), lexicon, sure
+
+    def learn(self, corpora: Sequence[Corpus]) -> float:
+        """Returns the share of the examples whose last word has a vector."""
+        records = (record for corpus in corpora for record in records_in(corpus))
+        examples = [(r, m) for r in records for m in r.mentions if m.label in self.kinds]
+        features = np.array([self._features(*example) for example in examples])
+        rows = features.reshape(len(examples), -1)
+        targets = np.eye(len(self.kinds))[[self.kinds.index(m.label) for _, m in examples]]
+        self.centre, self.prior = rows.mean(0), targets.mean(0)
+        rows = rows - self.centre
+        likeness = rows @ rows.T + _PENALTY * np.eye(len(rows))
+        self.weights = rows.T @ np.linalg.solve(likeness, targets - self.prior)
+        return float(features[:, 0].any(axis=1).mean())
+
+    def relabelled(self, corpus: Corpus) -> Corpus:
+        def guessed(record: Record) -> Record:
+            if self.parent not in (types := record.types or frozenset()):
+                return record
+            mentions = [self._guess(record, mention) for mention in record.mentions]
+            return replace(record, mentions=mentions, types=types.union(self.kinds))
+
+        new = with_records(corpus, map(guessed, records_in(corpus)))
+        count = corpus.count_mentions()[self.parent] - new.count_mentions()[self.parent]
+        logger.info(f"{corpus.name}: the subtypes of {count:,} {self.parent} mentions are guessed")
+        return new
+
+    def _guess(self, record: Record, mention: Mention) -> Mention:
+        if mention.label != self.parent:
+            return mention
+        scores = (self._features(record, mention).ravel() - self.centre) @ self.weights + self.prior
+        is_sure = scores.max() >= self.sure
+        return mention._replace(label=self.kinds[scores.argmax()]) if is_sure else mention
+
+    def _features(self, record: Record, mention: Mention) -> np.ndarray:
+        """The vectors of its last word, of the words on both sides, and its own words' mean."""
+        tokens = record.tokens or []
+        before = overlapping(tokens, (mention.start - 2, mention.start))[-1:] or [(0, 0)]
+        after = overlapping(tokens, (mention.end, mention.end + 2))[:1] or [(0, 0)]
+        places = *before, *overlapping(tokens, mention), *after
+        vectors, _ = self.lexicon.vectors([record.text[start:end] for start, end in places])
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-6)
+        return np.stack([vectors[-2], vectors[0], vectors[-1], vectors[1:-1].mean(0)])
