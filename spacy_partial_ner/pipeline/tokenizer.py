@@ -52,12 +52,6 @@ def keep_linear(tokenizer: Any) -> Any:
     return tokenizer
 
 
-@cache
-def word_pattern() -> re.Pattern:
-    """Finds the tokenizer's tokens, white space aside, without adding them to a vocab."""
-    return re.compile(rf"[{_marks()}]|[^\s{_marks()}]+")
-
-
 def _tokenizer(nlp: Language) -> Tokenizer:
     beside_marks = re.compile(f"(?<=[{_marks()}])|(?=[{_marks()}])")
     settings: dict[str, Any] = {"rules": {}, "max_cache_size": _CACHED_WORDS}

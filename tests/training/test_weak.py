@@ -13,7 +13,7 @@ from spacy_partial_ner import api, declare
 from spacy_partial_ner.annotation import register_confidence
 from spacy_partial_ner.data.names import read_patterns
 from spacy_partial_ner.pipeline.scoring import score_entities
-from spacy_partial_ner.pipeline.tokenizer import training_tokenizer, word_pattern
+from spacy_partial_ner.pipeline.tokenizer import training_tokenizer
 from spacy_partial_ner.sources.protocol import Settings
 from spacy_partial_ner.sources.rule_source import RuleSource
 
@@ -71,14 +71,6 @@ def test_a_pattern_overrules_the_model_and_a_name_only_if_longer():
         ("acute renal failure", "A"),
         ("folic acid", "B"),
         ("10 mg", "Dose"),
-    ]
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_the_word_pattern_gives_the_tokenizers_tokens(seed):
-    text = "".join(random.Random(seed).choices("ab1-.(é😷中\u0301 \n\u00a0_$", k=300))
-    assert word_pattern().findall(text) == [
-        t.text for t in ruled().make_doc(text) if not t.is_space
     ]
 
 
