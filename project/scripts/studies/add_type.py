@@ -67,7 +67,7 @@ def extend_stock(v: Variables) -> Steps:
     yield f"tag {stock} {news}/test.conll -o {agreement}"
     for name, options in {
         "extended": "",
-        "absorbed": f"--absorb --text {news}/train.conll",
+        "absorbed": f"--absorb --text {news}/train.conll --epochs 5",
     }.items():
         command = f"extend {stock} {corpus} {options} {v.gpu}"
         yield from measured(v, f"stock/{name}", command, f"{test} {agreement}")
