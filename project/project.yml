@@ -50,7 +50,7 @@ workflows:
   all: [fetch, convert, train, evaluate, train-multitask, compare, train-teacher, teach]
   fast: [fetch, convert, train-fast, evaluate-fast]
   # The studies, by name
-  add-type: [fetch, convert, extend-ours, prepare, extend-stock, report]
+  add-type: [fetch, convert, train, extend-ours, prepare, extend-stock, report]
   best: [fetch, convert, train-best, evaluate-best, train, evaluate, context, ablate-best, report]
   link: [study-link, report]
   defaults: [fetch, convert, prepare, study-defaults, report]

@@ -17,7 +17,7 @@ from tables import table
 
 from spacy_partial_ner import annotated_types
 
-from .paper import SEEDS, ner_options, steps_of
+from .paper import SEEDS, further_seeds, ner_options, seed_folders, steps_of
 
 NEW_CORPUS = {"sample": "gene", "conll": "MISC", "biomed": "NCBI"}
 EXTENDING_STEPS, NER_STEPS, FINE_TUNING_EPOCHS = 700, 600, 3
@@ -37,7 +37,6 @@ def steps(v: Variables) -> Steps:
     # Each run's command and corpora, and the options that follow the data set's.
     runs = {
         "base": (f"train {with_dev(old)}", budget(steps_of(v) * 3 // 4)),
-        "together": (f"train {with_dev([*old, new])}", ""),
         "extended": (
             f"extend {folder}/base-SEED {with_dev([new])}",
             f"--vectors= {budget(EXTENDING_STEPS)}",
@@ -49,6 +48,8 @@ def steps(v: Variables) -> Steps:
             seeded = f"{command} {settings} --preset=paper --system.seed=SEED {options} -o {model}"
             yield seeded.replace("SEED", str(seed))
         yield scoring(name, *models)
+    yield from further_seeds(v, "unified-00")
+    yield scoring("together", *(each / "unified-00" for each in seed_folders(v)))
 
     # spaCy's `ner` cannot learn from corpora of one type each, so it gets the full labels.
     corpus = f"{full}/train.tsv --dev={full}/dev.tsv --types={old_and_new(test, new)[0]}"

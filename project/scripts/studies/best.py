@@ -1,11 +1,20 @@
 """The best recipe, what each of its parts gives, and context."""
 
 import shlex
+from functools import partial
+from pathlib import Path
 
 import published
+import spacy
+from derive import read
 from figures import Figures, Rows, Score, prf
+from runs import corpora_in
 from steps import Steps, Variables, scored
 from tables import table, theirs
+
+from spacy_partial_ner.training.options import TrainOptions
+from spacy_partial_ner.training.plan import Plan
+from spacy_partial_ner.training.tuning import Tuner
 
 
 def train(v: Variables) -> Steps:
@@ -40,8 +49,9 @@ def decode_documents(v: Variables) -> Steps:
 def ablate(v: Variables) -> Steps:
     test, encoder = f"{v.data}/test --no-context --restrict {v.gpu}", v.given["encoder"]
     yield scored(v, "ablation/transformer", v.models / "transformer", test, encoder)
+    yield partial(tune, v.models / "unified-00", v.data / "dev", v.models / "thresholds")
+    yield scored(v, "ablation/thresholds", v.models / "thresholds", test)
     runs = {
-        "thresholds": f"train {v.corpora} {v.settings} --preset paper --tune-thresholds",
         "bilstm": f"train {v.corpora} {v.settings} --preset bilstm @{v.options}/bilstm.args",
         "student": (
             f"distill --teacher {v.models}/transformer --text {v.data}/train --dev {v.data}/dev "
@@ -53,6 +63,16 @@ def ablate(v: Variables) -> Steps:
         yield f"{command} {v.machine} -o {v.models}/{name}"
         note = encoder if name == "student" else ""
         yield scored(v, f"ablation/{name}", v.models / name, test, note)
+
+
+def tune(model: Path, dev: Path, output: Path) -> None:
+    """What `--tune-thresholds` does after a training, so that both rows have the same weights."""
+    nlp = spacy.load(model / "model-best")
+    tuner = Tuner(Plan(TrainOptions(preset="paper", tune_thresholds=True)))
+    for corpus in corpora_in(dev):
+        tuner.add(nlp, read(corpus, nlp.vocab))
+    tuner.apply(nlp)
+    nlp.to_disk(output)
 
 
 @table

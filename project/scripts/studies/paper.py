@@ -49,14 +49,21 @@ def steps_of(v: Variables) -> int:
     return int(settings[settings.index("--training.max_steps") + 1])
 
 
+def seed_folders(v: Variables) -> list[Path]:
+    return [v.models, *(v.models / f"seed{seed}" for seed in range(1, SEEDS.get(v.dataset, 1)))]
+
+
+def further_seeds(v: Variables, model: str) -> Steps:
+    for seed, folder in enumerate(seed_folders(v)[1:], 1):
+        yield train(v, f"{folder.name}/{model}", f"{MODELS[model]} --system.seed={seed}")
+
+
 def steps(v: Variables) -> Steps:
     for model in ("unified-01", "unified-11"):
         yield train(v, model, MODELS[model])
-    models = [v.models / model for model in MODELS]
-    for seed in range(1, SEEDS.get(v.dataset, 1)):
-        for model, options in MODELS.items():
-            yield train(v, f"seed{seed}/{model}", f"{options} --system.seed={seed}")
-            models.append(v.models / f"seed{seed}" / model)
+    for model in MODELS:
+        yield from further_seeds(v, model)
+    models = [folder / model for folder in seed_folders(v) for model in MODELS]
     yield partial(compare, v.metrics / "table2", v.data / "test", *models, gpu_id=v.gpu_id)
     yield from local_evaluation(v)
     yield from curves.steps(v)
