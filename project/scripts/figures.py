@@ -15,6 +15,8 @@ ORIGINS = {
     "transcribed": "Transcribed from a run on {}, whose metrics files were not kept",
     "typed": "Typed in from runs on {}, which were made partly outside the project's steps",
 }
+# A figure of this day or before is the last release's.
+RELEASED = "2026-12-26"
 _PAPERS_ORDER = [*TABLE_2["multitask"], *TABLE_6["multitask"]]
 _MARKS = "¹²³⁴⁵⁶⁷⁸⁹"
 
@@ -57,6 +59,8 @@ class Figures:
     def mark(self, score: Score) -> str:
         """The footnote mark for where a figure came from."""
         source = ORIGINS[score["origin"]].format(score["hardware"])
+        if "" < score.get("date", "")[:10] <= RELEASED:
+            source += ", with the last release"
         source += f"; {score['note']}." if "note" in score else "."
         if source not in self.sources:
             self.sources.append(source)
