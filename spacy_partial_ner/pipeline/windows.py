@@ -113,7 +113,7 @@ def starts_sentence(doc: Doc, texts: list[str] | None = None) -> np.ndarray:
     text = text_of(doc, texts)
     is_start = np.zeros(len(text), bool)
     is_start[sentence_starts(text)] = True
-    return is_start[doc.to_array(IDX)]
+    return is_start[doc.to_array(IDX).astype(int)]
 
 
 def is_taken(rows: np.ndarray) -> np.ndarray:

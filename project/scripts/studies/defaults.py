@@ -28,8 +28,7 @@ def steps(v: Variables) -> Steps:
 def with_text(v: Variables) -> Steps:
     """The corpora, and unlabelled text of the kind that is to be tagged."""
     command = f"train {v.corpora} --text {v.studies}/new-text.jsonl --epochs 3 {v.machine}"
-    test = f"{v.studies}/new-domain/test.spacy --restrict"
-    yield from measured(v, "defaults/with-text", command, test)
+    yield from measured(v, "defaults/with-text", command, v.studies / "new-domain/test.spacy")
 
 
 def in_capitals(source: Path, output: Path) -> None:
