@@ -9,9 +9,11 @@ from typing import Any
 import curves
 import published
 import spacy
-from derive import read
+from derive import read, write
 from figures import Figures, Rows, Score, prf
 from runs import budget, corpora_in, mean_of, record, results_of, scores_of
+from spacy.tokens import Doc, Span
+from spacy.util import filter_spans
 from steps import Steps, Variables, scored
 from tables import table
 
@@ -124,11 +126,26 @@ def train_ner(v: Variables) -> Steps:
     names = [file.stem for file in corpora_in(v.data / "train")]
     for name in names:
         yield train(v, f"ner-{name}", ner_options(v, 100_000, steps_of(v) // 14), name)
-    members = " ".join(f"{v.models}/ner-{name}" for name in names)
-    yield f"merge {members} -o {v.models}/ner-merged"
-    yield scored(v, "spacy-ner/merged", v.models / "ner-merged", f"{v.data}/test")
+    members, merged = (v.models / f"ner-{name}" for name in names), v.models / "ner-merged.spacy"
+    yield partial(tag_together, merged, v.data / "test", *members)
+    yield scored(v, "spacy-ner/merged", merged, f"{v.data}/test")
     yield train(v, "ner-naive", ner_options(v, 100_000, steps_of(v) // 7))
     yield scored(v, "spacy-ner/naive", v.models / "ner-naive", f"{v.data}/test")
+
+
+def tag_together(output: Path, tests: Path, *models: Path) -> None:
+    """Each `ner` gets the test sentences as ours do, and the longer mention wins an overlap."""
+    pipelines = [spacy.load(model / "model-best") for model in models]
+    docs = [doc for corpus in corpora_in(tests) for doc in read(corpus)]
+    for doc in docs:
+        found = [
+            Span(doc, sentence.start + ent.start, sentence.start + ent.end, ent.label_)
+            for sentence in doc.sents
+            for nlp in pipelines
+            for ent in nlp(Doc(nlp.vocab, [token.text for token in sentence])).ents
+        ]
+        doc.ents = filter_spans(found)
+    write(docs, output)
 
 
 def compare(folder: Path, tests: Path, *models: Path, gpu_id: int) -> None:
