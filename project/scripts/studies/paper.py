@@ -140,7 +140,7 @@ def tag_together(output: Path, tests: Path, *models: Path) -> None:
     for doc in docs:
         found = [
             Span(doc, sentence.start + ent.start, sentence.start + ent.end, ent.label_)
-            for sentence in doc.sents
+            for sentence in (doc.sents if doc.has_annotation("SENT_START") else [doc[:]])
             for nlp in pipelines
             for ent in nlp(Doc(nlp.vocab, [token.text for token in sentence])).ents
         ]
