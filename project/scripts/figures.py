@@ -10,11 +10,6 @@ from published import TABLE_2, TABLE_6
 Rows = list[list[str]]
 Score = dict[str, Any]
 Show = Callable[[Score], str]
-ORIGINS = {
-    "measured": "Measured on {}",
-    "transcribed": "Transcribed from a run on {}, whose metrics files were not kept",
-    "typed": "Typed in from runs on {}, which were made partly outside the project's steps",
-}
 # A figure of this day or before is the last release's.
 RELEASED = "2026-12-26"
 _PAPERS_ORDER = [*TABLE_2["multitask"], *TABLE_6["multitask"]]
@@ -45,7 +40,7 @@ class Figures:
         """The run's file for each data set that has it, the newest last."""
         paths = (folder / f"{run}.json" for folder in self.folders)
         found = [json.loads(path.read_text("utf-8")) for path in paths if path.exists()]
-        return sorted(found, key=lambda file: file.get("date", ""))
+        return sorted(found, key=lambda file: file["date"])
 
     def scores(self, run: str) -> dict[str, Score]:
         """Each corpus's score, together with the other keys of its file."""
@@ -58,8 +53,8 @@ class Figures:
 
     def mark(self, score: Score) -> str:
         """The footnote mark for where a figure came from."""
-        source = ORIGINS[score["origin"]].format(score["hardware"])
-        if "" < score.get("date", "")[:10] <= RELEASED:
+        source = f"Measured on {score['hardware']}"
+        if score["date"][:10] <= RELEASED:
             source += ", with the last release"
         source += f"; {score['note']}." if "note" in score else "."
         if source not in self.sources:

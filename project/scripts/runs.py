@@ -76,7 +76,7 @@ def score(output: Path, model: Path, *arguments: str, gpu_id: int, encoder: str 
 def record(path: str | Path, metrics: dict[str, Any], gpu_id: int = -1) -> None:
     """Write a metrics file, which also says when and on what its figures were measured."""
     date = datetime.now(UTC).isoformat(timespec="seconds")
-    content = {"origin": "measured", "date": date, "hardware": hardware(gpu_id), **metrics}
+    content = {"date": date, "hardware": hardware(gpu_id), **metrics}
     rounded = json.loads(json.dumps(content), parse_float=lambda x: float(f"{float(x):.5g}"))
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_text(json.dumps(rounded, indent=1) + "\n", "utf-8")
