@@ -22,8 +22,9 @@ from publishing import publish_tables
 from spacy.tokens import Doc, Span
 
 from spacy_partial_ner.api import ReadOptions
-from spacy_partial_ner.data.names import Concept, read_concepts
+from spacy_partial_ner.data.names import read_concepts
 from spacy_partial_ner.evaluation.seen import raw_records
+from spacy_partial_ner.pipeline.name_index import Concept
 from spacy_partial_ner.reports.tables import Table
 
 LABEL = "Name"

@@ -2,7 +2,8 @@
 public Python interface. It is apart from `__init__` because every `spacy.blank()` imports that."""
 
 from .data import inspection
-from .data.corpora import Corpus, convert
+from .data.corpora import convert
+from .data.corpus import Corpus
 from .data.formats import Format
 from .data.formats.records import Record
 from .data.options import ReadOptions

@@ -1,6 +1,6 @@
-"""Cut a stream into runs, so that a corpus of any size takes the memory of one run."""
+"""Take a corpus in runs, or a sample of it, so that it need not be held whole."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -24,3 +24,8 @@ def batches(
             batch, size = [], 0
     if batch:
         yield batch
+
+
+def evenly(count: int, limit: int) -> Sequence[int]:
+    """At most `limit` of `count` indices, or all if it is 0."""
+    return [i * count // limit for i in range(limit)] if 0 < limit < count else range(count)

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeGuard, TypeVar
 
 PathLike = str | Path
 T = TypeVar("T")
@@ -92,11 +92,15 @@ def _copy_modes(old: Path, new: Path) -> None:
             part.chmod(part.stat().st_mode & allowed)
 
 
+def is_path(thing: object) -> TypeGuard[PathLike]:
+    return isinstance(thing, str | os.PathLike)
+
+
 def paths_among(*things: object) -> list[Path]:
     """The paths in `things`, and in the lists and mappings there. Objects in memory have none."""
     found = []
     for thing in things:
-        if isinstance(thing, str | os.PathLike) and os.path.exists(thing):
+        if is_path(thing) and os.path.exists(thing):
             found.append(Path(thing))
         elif isinstance(thing, Mapping | list | tuple):
             found += paths_among(*(thing.values() if isinstance(thing, Mapping) else thing))
@@ -165,7 +169,7 @@ def check_writable(folder: Path) -> None:
 
 def listed(name: str, values: Iterable[T]) -> list[T]:
     """A string where a list belongs would be read as its letters."""
-    if isinstance(values, str | os.PathLike):
+    if is_path(values):
         raise TypeError(f"{name} must be a list, such as [{os.fspath(values)!r}], not a string")
     return list(values)
 

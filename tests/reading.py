@@ -3,7 +3,8 @@
 import spacy
 from helpers import entities
 
-from spacy_partial_ner.data.corpora import ReadOptions, read_corpora
+from spacy_partial_ner.data.corpora import read_corpora
+from spacy_partial_ner.data.options import ReadOptions
 
 nlp = spacy.blank("en")
 

@@ -1,27 +1,17 @@
 """Read the corpora of a run, check its options against them, and convert one."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
-from copy import copy
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..files import InputError, PathLike, check_outputs
+from ..files import InputError, PathLike, check_outputs, is_path
 from .corpus import Corpus, Tokenising, load_corpus
 from .formats import of_output, write_records
-from .formats.records import Record
-from .inputs import (
-    Corpora,
-    Source,
-    check_keys,
-    is_path,
-    named,
-)
+from .inputs import Corpora, Source, check_keys, named
 from .label_map import composed
 from .options import ReadOptions
-from .stored import Shelf, StoredDocs
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -57,11 +47,10 @@ def convert(
     check_outputs([dest], source)
     ((own_name, source),) = named([source]).items()
     name = name or own_name
-    for option in ("types", "incomplete"):
-        check_keys(f"`{option}`", getattr(options, option), {name: source})
+    check_corpus_keys(options, {name: source})
     corpus = load_corpus(name, source, Tokenising(lang), options, is_alone=True)
     check_matches(options, [corpus])
-    write_records(records_in(corpus), Path(dest), corpus.notes, name, are_fitted=True)
+    write_records(corpus.records(), Path(dest), corpus.notes, name, are_fitted=True)
     return corpus
 
 
@@ -107,22 +96,11 @@ def read_annotated(
     return corpora
 
 
-def records_in(corpus: Corpus) -> Iterator[Record]:
-    """A corpus's documents as records, with no Doc made where they are stored as such."""
-    if isinstance(corpus.docs, StoredDocs):
-        return corpus.docs.records()
-    from .documents import to_record
-
-    return map(to_record, corpus.docs)
-
-
-def with_records(corpus: Corpus, records: Iterable[Record]) -> Corpus:
-    """A corpus that was read, with `records`, which were made from its own, in their place."""
-    assert isinstance(corpus.docs, StoredDocs)
-    shelf = Shelf(records)
-    # They have their declaration already, and may have been given another.
-    docs = replace(corpus.docs, shelf=shelf, declared=copy, indices=range(len(shelf)))
-    return replace(corpus, docs=docs)
+def check_corpus_keys(read: ReadOptions | None, *groups: Corpora) -> None:
+    """Refuse an entry of `types` or `incomplete` that names no corpus."""
+    if read:
+        check_keys("`types`", read.types, *groups)
+        check_keys("`incomplete`", read.incomplete, *groups)
 
 
 def check_matches(

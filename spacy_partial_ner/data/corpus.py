@@ -2,19 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
-from ..files import InputError
+from ..batching import evenly
+from ..files import InputError, is_path
 from .consensus import Annotators
 from .formats.overlaps import settle
 from .formats.records import Record
 from .formats.tokens import fit_tokens
-from .inputs import is_path, key_for, records_of, setting_for
+from .inputs import key_for, records_of
 from .label_map import Relabelling, composed
 from .options import ReadOptions
 from .stored import Shelf, StoredDocs
@@ -49,19 +51,39 @@ class Corpus:
 
     def count_mentions(self) -> Counter[str]:
         """The number of mentions of each type."""
-        if hasattr(self.docs, "count_mentions"):
+        if isinstance(self.docs, StoredDocs):
             return self.docs.count_mentions()
         return Counter(entity.label_ for doc in self.docs for entity in doc.ents)
 
     def lengths(self) -> Iterator[int]:
         """Each document's number of tokens."""
-        return self.docs.lengths() if hasattr(self.docs, "lengths") else map(len, self.docs)
+        return self.docs.lengths() if isinstance(self.docs, StoredDocs) else map(len, self.docs)
 
-    def select(self, indices: Iterable[int]) -> Sequence["Doc"]:
-        """The documents at `indices`. Those that are made on demand stay so."""
-        if hasattr(self.docs, "select"):
-            return self.docs.select(indices)
-        return [self.docs[index] for index in indices]
+    def select(self, indices: Iterable[int]) -> "Corpus":
+        """With only the documents at `indices`. Those that are made on demand stay so."""
+        if isinstance(self.docs, StoredDocs):
+            return replace(self, docs=self.docs.select(indices))
+        return replace(self, docs=[self.docs[index] for index in indices])
+
+    def spread(self, limit: int) -> "Corpus":
+        """With at most `limit` documents, evenly spread, or all if it is 0."""
+        return self.select(evenly(len(self.docs), limit))
+
+    def records(self) -> Iterator[Record]:
+        """The documents as records, with no Doc made where they are stored as such."""
+        if isinstance(self.docs, StoredDocs):
+            return self.docs.records()
+        from .documents import to_record
+
+        return map(to_record, self.docs)
+
+    def with_records(self, records: Iterable[Record]) -> "Corpus":
+        """A corpus that was read, with `records`, which were made from its own, in their place."""
+        assert isinstance(self.docs, StoredDocs)
+        shelf = Shelf(records)
+        # They have their declaration already, and may have been given another.
+        docs = replace(self.docs, shelf=shelf, declared=copy, indices=range(len(shelf)))
+        return replace(self, docs=docs)
 
     def summary(self) -> str:
         """A line of counts, and a line for each dialect and each note."""
@@ -74,6 +96,18 @@ class Corpus:
         lines = [f"{n:,} file{'s' * (n > 1)} read as {how}" for how, n in self.dialects.items()]
         lines += [f"{count:,} {note}" for note, count in sorted(self.notes.items()) if count]
         return "\n  ".join([head, *lines])
+
+
+def records_in(corpora: Iterable[Corpus]) -> Iterator[Record]:
+    return (record for corpus in corpora for record in corpus.records())
+
+
+def types_in(corpora: Iterable[Corpus]) -> set[str]:
+    return {label for corpus in corpora for label in corpus.types}
+
+
+def mention_counts(corpora: Iterable[Corpus]) -> Counter[str]:
+    return sum((corpus.count_mentions() for corpus in corpora), Counter())
 
 
 def blank(lang: str) -> "Language":
@@ -145,7 +179,8 @@ def load_corpus(
     """Read, relabel, settle and tokenise a source. With `is_alone`, a list of types is declared."""
     types, declares = options.types, is_alone
     if isinstance(types, Mapping):
-        types, declares = setting_for(types, source, name), True
+        key = key_for(types, source, name)
+        types, declares = None if key is None else types[key], True
     state, relabel = options.state(), Relabelling(options.rename, types)
     notes, declaration = state.notes, _Declaration(relabel.types if declares else None)
     if (key := key_for(options.incomplete, source, name)) is not None:
@@ -154,7 +189,7 @@ def load_corpus(
     annotators = set[str]()
 
     def prepared() -> Iterator[Record]:
-        records = records_of(name, source, options, state)
+        records = records_of(name, source, state)
         for record in tqdm(records, f"Reading {name}", unit=" documents", **_PROGRESS):
             relabel(record, notes)
             # Never from one document alone, and never from those that speak for themselves.

@@ -10,8 +10,9 @@ from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
 from ..files import InputError, replacing
-from .documents import declared_doc, read_doc, restore_layers
+from .documents import declared_doc, restore_layers
 from .formats.records import ReadState, Record, WriteState
+from .inputs import in_memory
 
 _DAMAGED = "this is not a DocBin, or it is cut short"
 
@@ -28,17 +29,10 @@ def save(docs: Iterable[Doc], path: Path) -> None:
         scratch.write_bytes(_packed(docs, Counter()))
 
 
-def records_in(path: Path, state: ReadState) -> Iterator[Record]:
+def read_records(path: Path, state: ReadState) -> Iterator[Record]:
     try:
-        for number, doc in enumerate(load(path).get_docs(Vocab()), 1):
-            try:
-                record = read_doc(doc, f"{path}: document {number}", state)
-            except InputError as error:
-                state.reject(error)
-                continue
+        for record in in_memory(str(path), load(path).get_docs(Vocab()), state):
             record.fields = _with_lists(record.fields)
-            if record.id is None:
-                record.id = state.default_id(number)
             yield record
     except InputError:
         raise

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -41,7 +40,7 @@ def tokenize(nlp: Language, record: Record, keep_tokens: bool = True) -> Doc:
     """The record's text as a Doc with its id and sentences, in the file's tokens if it has them."""
     if record.tokens is None or not keep_tokens:
         return _with_structure(tokenised(nlp.tokenizer, record.text), record)
-    plain = replace(record, mentions=[], unknown=[], rejected=[])
+    plain = record.unlabelled()
     fit_tokens(plain)
     return _in_own_tokens(nlp.vocab, plain)
 
@@ -113,7 +112,7 @@ def read_doc(doc: Doc, where: str, state: ReadState) -> Record:
     record = to_record(doc, where, None if state.text_only else state.span_group)
     record.layers = layers_of(doc)
     if state.text_only:
-        return replace(record, mentions=[], unknown=[], rejected=[], types=None, shares={})
+        return record.unlabelled()
     if not record.is_annotated and (groups := sorted(doc.spans.keys() - _OWN_GROUPS)):
         state.notes[f"documents with only the span groups {groups}; see `span_group`"] += 1
     return record

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..files import is_path
 from . import formats
 from .options import ReadOptions
 
@@ -43,10 +44,10 @@ def is_part_name(stem: str) -> bool:
 
 def folder_parts(given: Any, read: ReadOptions) -> dict[str, Any]:
     """A corpus's `TRAIN`, `DEV` and `TEST` parts. All of any other corpus is `TRAIN`."""
-    if not (isinstance(given, str | os.PathLike) and os.path.isdir(given)):
+    if not (is_path(given) and os.path.isdir(given)):
         return {TRAIN: given}
     folder = Path(given)
-    files = [file for file, _ in formats.files(folder, read.format, read.state(text_only=True))]
+    files = [file for file, _ in formats.files(folder, read.state(text_only=True))]
     paths = {file: file.relative_to(folder).parts for file in files}
     # Where no file is for training, `blood-test.txt` is just a document.
     has_training = any(_part_named(names) == TRAIN for names in paths.values())

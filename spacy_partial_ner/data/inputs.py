@@ -1,5 +1,6 @@
 """What the workflows take as corpora or text: paths, Corpus objects, Docs and strings."""
 
+import logging
 import os
 import re
 from collections import Counter
@@ -7,23 +8,24 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..annotation import corpus_name
 from ..batching import batches
-from ..files import InputError, PathLike
+from ..files import InputError, PathLike, is_path
 from .folders import FolderPart, is_part_name
 from .formats import read_records
 from .formats.records import ReadState, Record
 from .formats.sentences import grouped
 from .options import ReadOptions
+from .stored import StoredDocs
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
 
     from .corpus import Corpus
 
-T = TypeVar("T")
+logger = logging.getLogger("spacy_partial_ner")
 Source: TypeAlias = "PathLike | Corpus | Iterable[Doc | str]"
 Corpora: TypeAlias = "Iterable[Source] | Iterable[Doc] | Mapping[str, Source]"
 _IN_MEMORY = "corpus"
@@ -66,12 +68,6 @@ def named(corpora: Corpora) -> dict[str, Any]:
     }
 
 
-def setting_for(settings: Mapping[str, T], source: Source, name: str) -> T | None:
-    """A corpus's entry in settings that are keyed by corpus name or by path."""
-    key = key_for(settings, source, name)
-    return None if key is None else settings[key]
-
-
 def key_for(keys: Iterable[str], source: Any, name: str) -> str | None:
     for key in keys:
         if key == name or (
@@ -93,19 +89,14 @@ def check_keys(option: str, settings: object, *groups: Corpora) -> None:
             raise ValueError(f"{option} names the corpus {key!r}, but the corpora are {known}")
 
 
-def is_path(source: object) -> bool:
-    return isinstance(source, str | os.PathLike)
-
-
-def records_of(name: str, source: Any, options: ReadOptions, state: ReadState) -> Iterator[Record]:
+def records_of(name: str, source: Any, state: ReadState) -> Iterator[Record]:
     """One source's records, as they are read."""
-    if isinstance(source, FolderPart):
-        records = read_records(source.folder, options.format, state, source.files)
-    elif is_path(source):
-        records = read_records(Path(source), options.format, state)
+    if is_path(source):
+        only = source.files if isinstance(source, FolderPart) else None
+        records = read_records(Path(source), state, only)
     else:
-        records = _in_memory(name, getattr(source, "docs", source), state)
-    return grouped(records, options.group_sentences, state.notes)
+        records = in_memory(name, getattr(source, "docs", source), state)
+    return grouped(records, state.group_sentences, state.notes)
 
 
 def chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
@@ -113,27 +104,29 @@ def chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
     return batches(records, lambda record: len(record.text) + _RECORD_COST, _CHUNK_CHARACTERS)
 
 
-def read_texts(sources: Corpora, read: ReadOptions | None = None) -> list[Record]:
-    """The text of files in any format, of Docs and of strings. Labels are not read.
-
-    Raises:
-        InputError: A source cannot be read, or holds no text.
-    """
-    read, records = read or ReadOptions(), []
+def texts_in(sources: Corpora, read: ReadOptions) -> Iterator[Record]:
+    """The text of files in any format, of Docs and of strings. Labels are not read."""
     for name, source in named(sources).items():
-        texts = [
-            replace(record, mentions=[], unknown=[], rejected=[], types=None, shares={})
-            for record in records_of(name, source, read, read.state(text_only=True))
-            if record.text.strip()
-        ]
-        if not texts:
+        state = read.state(text_only=True)
+        yield from (
+            each.unlabelled() for each in records_of(name, source, state) if each.text.strip()
+        )
+        for note, count in state.notes.items():
+            logger.info(f"{name}: {count:,} {note}")
+
+
+def read_texts(sources: Corpora, read: ReadOptions | None = None) -> list[Record]:
+    """All of `texts_in`. A source that holds no text is refused."""
+    records = []
+    for name, source in named(sources).items():
+        if not (texts := list(texts_in({name: source}, read or ReadOptions()))):
             raise InputError(source if is_path(source) else name, "no text was found")
         records += texts
     return records
 
 
-def _in_memory(name: str, items: Any, state: ReadState) -> Iterator[Record]:
-    if hasattr(items, "records"):
+def in_memory(name: str, items: Any, state: ReadState) -> Iterator[Record]:
+    if isinstance(items, StoredDocs):
         items = items.records()
     elif _is_doc(items) or isinstance(items, Mapping) or not isinstance(items, Iterable):
         kind = type(items).__name__

@@ -10,9 +10,9 @@ import numpy as np
 from ..pipeline.tokenizer import training_tokenizer
 from .advice import incompleteness, marked_share, related_types, similar_types
 from .agreement import agreement
-from .corpora import check_matches, read_corpora, records_in
+from .corpora import check_corpus_keys, check_matches, read_corpora
 from .corpus import blank
-from .inputs import Corpora, check_keys, named
+from .inputs import Corpora, named
 from .options import ReadOptions
 from .profiles import MAX_EXAMPLES, Profile, profiles_of
 
@@ -39,8 +39,7 @@ def inspect(
         InputError: A corpus cannot be read.
     """
     sources, read = named(corpora), read or ReadOptions()
-    check_keys("`types`", read.types, sources)
-    check_keys("`incomplete`", read.incomplete, sources)
+    check_corpus_keys(read, sources)
     nlp = blank(lang)
     loaded = read_corpora(sources, nlp, read)
     check_matches(read, loaded)
@@ -76,7 +75,7 @@ def _describe(profile: Profile) -> dict[str, Any]:
         "unaligned_examples": list(profile.unaligned_examples),
         "marked_share": marked_share(profile),
         "incomplete": incompleteness(profile),
-        "annotators": agreement(records_in(corpus)),
+        "annotators": agreement(corpus.records()),
         "dialects": dict(corpus.dialects),
         "notes": dict(corpus.notes),
     }

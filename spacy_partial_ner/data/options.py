@@ -90,19 +90,7 @@ class ReadOptions:
         """What a format's reader is given. With `text_only` it reads no annotation."""
         from .formats.records import ReadState
 
-        return ReadState(
-            self.encoding,
-            self.token_column,
-            self.tag_column,
-            text_only,
-            text_field=self.text_field,
-            id_field=self.id_field,
-            tag_names=self.tag_names,
-            span_group=self.span_group,
-            triggers=self.triggers,
-            annotator_field=self.annotator_field,
-            format=self.format,
-        )
+        return ReadState(**vars(self), text_only=text_only)
 
 
 def name_list(value: str) -> tuple[str | None, Path]:

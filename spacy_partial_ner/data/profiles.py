@@ -9,7 +9,6 @@ from spacy.language import Language
 from spacy.matcher import PhraseMatcher
 from spacy.tokens import Doc, Span
 
-from .corpora import records_in
 from .corpus import Corpus
 from .documents import tokenize
 from .formats.records import Record
@@ -59,7 +58,7 @@ def profiles_of(corpora: list[Corpus], nlp: Language) -> list[Profile]:
 
 
 def _tokenised(corpus: Corpus, nlp: Language) -> Iterator[tuple[Record, Doc]]:
-    return ((record, tokenize(nlp, record, keep_tokens=False)) for record in records_in(corpus))
+    return ((record, tokenize(nlp, record, keep_tokens=False)) for record in corpus.records())
 
 
 def _add_mentions(profile: Profile, record: Record, doc: Doc, nlp: Language) -> None:

@@ -1,6 +1,6 @@
 """The `[corpora]` reader: each DocBin is one corpus, and its docs come out declared."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, repeat
 from pathlib import Path
@@ -19,6 +19,7 @@ from ..annotation import (
     marked_shares,
     set_sentences,
 )
+from ..batching import evenly
 from ..pipeline.loss.alignment import ALIGNED
 from ..pipeline.tokenizer import tokenised
 from . import docbins
@@ -94,11 +95,6 @@ class Reader:
         for doc, is_done in zip(docs, chain(is_tokenised, repeat(False))):
             example = Example(doc, doc) if is_done else make_example(nlp, doc, self.retokenize)
             yield from pieces(example, self.max_length)
-
-
-def evenly(count: int, limit: int) -> Sequence[int]:
-    """At most `limit` of `count` indices, or all if it is 0."""
-    return [i * count // limit for i in range(limit)] if 0 < limit < count else range(count)
 
 
 def find_docbins(path: Path) -> dict[str, Path]:

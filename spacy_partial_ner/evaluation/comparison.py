@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, islice
-from os import PathLike
 from os.path import commonpath
 from pathlib import Path
 from typing import Any
@@ -15,11 +14,10 @@ from spacy.training import Example
 from ..annotation import marked_shares
 from ..batching import batches
 from ..counts import prf, tally
-from ..data.corpora import records_in
-from ..data.corpus import Corpus
+from ..data.corpus import Corpus, records_in
 from ..data.inputs import Corpora
 from ..data.options import ReadOptions
-from ..files import listed
+from ..files import is_path, listed
 from ..pipeline.pipelines import Decoding, restricted
 from ..pipeline.scoring import MentionKey, judge
 from ..sources.kinds import asked_ahead, check_answers, open_model
@@ -71,7 +69,7 @@ def compare(
     for name, model in by_name.items():
         nlp = open_model(model, decoding, read, lang)
         loaded = loaded or load_for_scoring(corpora, nlp, read)
-        asked_ahead(nlp, (record for corpus in loaded for record in records_in(corpus)))
+        asked_ahead(nlp, (records_in(loaded)))
         for corpus in loaded:
             warn_if_foreign(nlp, corpus)
             with restricted(nlp, corpus.types if restrict else None) as used:
@@ -98,7 +96,7 @@ def _mentions(example: Example) -> tuple[set[MentionKey], set[MentionKey], bool]
 
 def _by_name(models: list[Any]) -> dict[str, Any]:
     """Folders by their names, or their paths where those clash; loaded pipelines by number."""
-    saved = {i: Path(m).absolute() for i, m in enumerate(models) if isinstance(m, str | PathLike)}
+    saved = {i: Path(m).absolute() for i, m in enumerate(models) if is_path(m)}
     paths = {i: path.parent if path.name == "model-best" else path for i, path in saved.items()}
     names = {i: path.name for i, path in paths.items()}
     if len(set(names.values())) < len(names):

@@ -11,10 +11,10 @@ from spacy.training import Example
 
 from ..annotation import annotated_types, marked_shares, register_confidence
 from ..batching import batches
-from ..data.corpora import check_matches, read_annotated, records_in
-from ..data.corpus import Corpus
+from ..data.corpora import check_corpus_keys, check_matches, read_annotated
+from ..data.corpus import Corpus, records_in
 from ..data.folders import DEV, TEST, TRAIN, chosen_parts
-from ..data.inputs import Corpora, check_keys, named
+from ..data.inputs import Corpora, named
 from ..data.options import ReadOptions
 from ..data.reader import make_example
 from ..pipeline.likelihood import Likely, at_level, is_exact, likely_spans, subtypes_of
@@ -77,7 +77,7 @@ def evaluate(
     if curve and not has_probabilities:
         raise ValueError("Precision against recall needs a pipeline with unified_ner")
     loaded = load_for_scoring(corpora, nlp, read)
-    asked_ahead(nlp, (record for corpus in loaded for record in records_in(corpus)))
+    asked_ahead(nlp, (records_in(loaded)))
     sweep, calibration, links = ThresholdSweep(), Calibration(), LinkTally(nlp)
     tally = ErrorTally(_known_names(model, trained_on, read)) if errors else None
 
@@ -116,15 +116,14 @@ def test_parts(corpora: Corpora, read: ReadOptions | None) -> dict[str, Any]:
 
 def shares_trained_on(model: Any, corpora: Iterable[Corpus]) -> dict[str, float]:
     seen = training_texts(model)
-    return {corpus.name: seen.share_of(records_in(corpus)) for corpus in corpora} if seen else {}
+    return {corpus.name: seen.share_of(corpus.records()) for corpus in corpora} if seen else {}
 
 
 def load_for_scoring(corpora: Corpora, nlp: Language, read: ReadOptions | None) -> list[Corpus]:
     corpora = named(corpora)
     if not corpora:
         raise ValueError("No corpus was given")
-    for option in ("types", "incomplete"):
-        check_keys(f"`{option}`", getattr(read, option, None), corpora)
+    check_corpus_keys(read, corpora)
     loaded = read_annotated(corpora, nlp, read)
     check_matches(read, loaded)
     return loaded

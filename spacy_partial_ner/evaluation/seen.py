@@ -8,9 +8,10 @@ from typing import Any
 from spacy.language import Language
 
 from ..data.formats.records import Record
-from ..data.inputs import Corpora, is_path, named, records_of
+from ..data.inputs import Corpora, named, records_of
 from ..data.options import ReadOptions
 from ..data.texts import Texts, name_key
+from ..files import is_path
 from ..pipeline.pipelines import saved_path
 
 # In a run's training-data. It saves reading the corpora to tell which texts they hold.
@@ -36,7 +37,7 @@ def raw_records(corpora: Corpora, read: ReadOptions | None = None) -> Iterator[R
     """The corpora's records with all their mentions, as the files name them."""
     read = replace(read or ReadOptions(), group_sentences=None)
     for name, source in named(corpora).items():
-        yield from records_of(name, source, read, read.state())
+        yield from records_of(name, source, read.state())
 
 
 def names_in(corpora: Corpora, read: ReadOptions | None = None) -> set[str]:

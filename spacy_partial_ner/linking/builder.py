@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from spacy.language import Language
 
 from ..data.formats.records import Record
-from ..data.names import Concept
 from ..pipeline.linker import DEFAULT_THRESHOLD, FACTORY, ConceptLinker, linker_in
 from ..pipeline.linker_index import ConceptIndex
+from ..pipeline.name_index import Concept
 from .annotations import (
     Document,
     annotated_names,

@@ -23,7 +23,7 @@ _ENDINGS = ("SE", "UL")
 def is_column_file(path: Path, read: ReadOptions) -> bool:
     if not path.is_file() or path.suffix.lower() == ".gz":
         return False
-    return next(formats.files(path, read.format, read.state()))[1] == "columns"
+    return next(formats.files(path, read.state()))[1] == "columns"
 
 
 def retag(source: Path, records: Sequence[Record], output: Path, read: ReadOptions) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ..annotation import annotated_types, marked_shares
-from ..data.corpora import Corpus
+from ..data.corpus import Corpus
 
 _OUTSIDE = 2  # spaCy's ENT_IOB
 Name = tuple[int, ...]

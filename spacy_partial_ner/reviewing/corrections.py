@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from ..data import formats
-from ..data.corpora import Corpora, ReadOptions, named
-from ..data.formats.records import Record
-from ..data.inputs import Source, is_path, records_of
-from ..files import InputError, PathLike, check_outputs
+from ..data.corpora import Corpora
+from ..data.formats.records import ReadState, Record
+from ..data.inputs import Source, named, records_of
+from ..data.options import ReadOptions
+from ..files import InputError, PathLike, check_outputs, is_path
 from .column_copy import is_column_file, retag
 from .editor import CorpusEditor
 from .locator import Conflict, Locator, origin_of
@@ -57,8 +58,8 @@ def correct(
     if not keeps_rows:
         formats.of_output(output)
     check_outputs([output], source, exports)
-    state = read.state()
-    records = list(records_of(name, source, replace(read, group_sentences=None), state))
+    state = replace(read, group_sentences=None).state()
+    records = list(records_of(name, source, state))
     notes, types = state.notes, {label for record in records for label in _types_in(record)}
     reviewed_types = types | {read.rename.get(label, label) for label in types}
     sentences = _of_corpus(_annotated(exports, notes), name, reviewed_types, notes)
@@ -107,10 +108,10 @@ def _is_edited(sentence: Record) -> bool:
 
 
 def _annotated(exports: Mapping[str, Any], notes: Counter[str]) -> list[Record]:
-    sentences, plain = [], ReadOptions()
+    sentences = []
     for name, export in exports.items():
-        state = plain.state()
-        sentences += [each for each in records_of(name, export, plain, state) if each.is_annotated]
+        state = ReadState()
+        sentences += [each for each in records_of(name, export, state) if each.is_annotated]
         notes.update({f"{note} in the corrections": n for note, n in state.notes.items()})
     if not sentences:
         where = next(filter(is_path, exports.values()), "the corrections")

@@ -14,8 +14,11 @@ from spacy.tokens import Doc
 
 from ..annotation import annotated_types, marked_shares, offsets_without_spaces
 from ..batching import batches
-from ..data.corpora import Corpora, Corpus, ReadOptions, named
+from ..data.corpora import Corpora
+from ..data.corpus import Corpus
 from ..data.formats.records import Record
+from ..data.inputs import named
+from ..data.options import ReadOptions
 from ..evaluation.errors import kind_of
 from ..evaluation.scores import load_for_scoring, shares_trained_on, untagged, warn_if_foreign
 from ..evaluation.sentences import Sentence, Sentences
@@ -147,7 +150,9 @@ def _ranked(corpora: list[Corpus], judges: Judges, least: float) -> list[Record]
     found: list[tuple[float, Record]] = []
     for nlp, parts in judges:
         for corpus, positions, indices in zip(corpora, starts, parts):
-            for index, (doc, doubts) in zip(indices, _judged(nlp, corpus.select(indices), least)):
+            for index, (doc, doubts) in zip(
+                indices, _judged(nlp, corpus.select(indices).docs, least)
+            ):
                 document = doc.user_data.get("id", index + 1)
                 found += _in_doubt(doc, doubts, corpus.name, document, int(positions[index]))
     return [record for _, record in sorted(found, key=lambda pair: -pair[0])]

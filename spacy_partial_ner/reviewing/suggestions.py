@@ -1,6 +1,5 @@
 """`suggest`: choose the sentences of a pool that are most worth labelling, or names for a list."""
 
-import logging
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -9,12 +8,13 @@ from math import sqrt
 from pathlib import Path
 from typing import Any
 
-from ..data.corpora import Corpora, ReadOptions, named
+from ..data.corpora import Corpora
 from ..data.formats.records import Record
-from ..data.inputs import is_path, records_of
+from ..data.inputs import named, texts_in
+from ..data.options import ReadOptions
 from ..data.texts import Texts
 from ..evaluation.seen import training_texts
-from ..files import InputError, PathLike, check_outputs, listed
+from ..files import InputError, PathLike, check_outputs, is_path, listed
 from ..pipeline.pipelines import Decoding, Pipeline, check_types, known_types
 from ..sources.kinds import asked_ahead, check_answers, files_of, open_model
 from ..sources.teacher import Teacher, as_teachers
@@ -23,7 +23,6 @@ from .new_names import NAMES, suggest_names
 from .shortlist import Candidate, Choice, choose, frame_of
 from .tasks import SUFFIXES, check_name, write_tasks
 
-logger = logging.getLogger("spacy_partial_ner")
 TOKENS = 5_000
 # Teachers are judged on the chosen sentences, and would seem too bad on their disputes alone.
 RANDOM_SHARE = 0.5
@@ -89,14 +88,14 @@ def suggest(
         if tokens or exclude:
             raise ValueError("`tokens` and `exclude` choose sentences, and have no use for names")
         settings: dict[str, Any] = {"vectors": vectors, "types": types, "read": read, "lang": lang}
-        return suggest_names(sources, _texts(pool, read), path, limit=limit or NAMES, **settings)
+        return suggest_names(sources, texts_in(pool, read), path, limit=limit or NAMES, **settings)
     if path:
         check_name(path)
     voters = [Voter(t, open_model(t.source, decoding, read, lang or "en")) for t in sources]
-    labelled = [Texts(_texts(exclude, ReadOptions(encoding=read.encoding)))]
+    labelled = [Texts(texts_in(exclude, ReadOptions(encoding=read.encoding)))]
     labelled += [training_texts(each.source) for each in sources]
     chosen_types, counts = _types(voters, types), Counter[str]()
-    records: Iterable[Record] = _texts(pool, read)
+    records: Iterable[Record] = texts_in(pool, read)
     for voter in voters:
         records = asked_ahead(voter.nlp, records)
     candidates = candidates_in(records, voters, chosen_types)
@@ -142,14 +141,6 @@ def _types(voters: Sequence[Voter], types: list[str] | None) -> frozenset[str]:
         raise ValueError("`types` names no type")
     check_types("types", types, set().union(*(voter.known for voter in voters)))
     return frozenset(types)
-
-
-def _texts(sources: Corpora, read: ReadOptions) -> Iterator[Record]:
-    for name, source in named(sources).items():
-        state = read.state(text_only=True)
-        yield from (r for r in records_of(name, source, read, state) if r.text.strip())
-        for note, count in state.notes.items():
-            logger.info(f"{name}: {count:,} {note}")
 
 
 def _new(

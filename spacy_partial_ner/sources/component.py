@@ -81,7 +81,8 @@ class SourceNER:
         return self.origin.encode()
 
     def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
-        from .kinds import Settings, open_source
+        from .kinds import open_source
+        from .protocol import Settings
 
         self.origin = data.decode()
         self.source = open_source(self.origin, Settings(lang=self.lang))

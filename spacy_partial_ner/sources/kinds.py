@@ -10,7 +10,7 @@ from spacy.language import Language
 from ..data.corpus import blank
 from ..data.formats.records import Record
 from ..data.options import ReadOptions
-from ..files import InputError
+from ..files import InputError, is_path
 from ..pipeline.pipelines import Decoding, is_pipeline, load_pipeline, saved_path
 from ..pipeline.tokenizer import training_tokenizer
 from .component import FACTORY, SourceNER
@@ -43,7 +43,7 @@ def open_source(given: Any, settings: Settings) -> Source:
     """
     if isinstance(given, Language):
         return PipelineSource(given, settings.context)
-    if not _is_name(given):
+    if not is_path(given):
         return given if callable(given) else Predictions(given, settings)
     for kind in (*teacher_kinds.get_all().values(), *_BUILT_IN):
         if (source := kind(os.fspath(given), settings)) is not None:
@@ -57,7 +57,7 @@ def open_source(given: Any, settings: Settings) -> Source:
 
 def as_pipeline(given: Any, settings: Settings) -> Language:
     """A pipeline as it is, and any other source in a pipeline of its own."""
-    if isinstance(given, Language) or (_is_name(given) and is_pipeline(given)):
+    if isinstance(given, Language) or (is_path(given) and is_pipeline(given)):
         return load_pipeline(given, settings.gpu_id)
     return _around(open_source(given, settings), given, settings.lang)
 
@@ -96,14 +96,14 @@ def _around(source: Source, given: Any, lang: str) -> Language:
     component = nlp.add_pipe(FACTORY)
     assert isinstance(component, SourceNER)
     component.source = source
-    if _is_name(given):
+    if is_path(given):
         component.origin = os.path.abspath(given) if os.path.exists(given) else os.fspath(given)
     return nlp
 
 
 def files_of(given: Any) -> list[Path]:
     """The files or folder that a source is read from, which no output may touch."""
-    if not _is_name(given):
+    if not is_path(given):
         return []
     after_kind = os.fspath(given).partition(":")[2]
     names = given, after_kind, after_kind.partition("=")[2]
@@ -112,7 +112,7 @@ def files_of(given: Any) -> list[Path]:
 
 def name_of(given: Any) -> str:
     """What messages call a source."""
-    if _is_name(given):
+    if is_path(given):
         return os.fspath(given)
     if isinstance(given, Language):
         return f"{given.lang}_{given.meta['name']}"
@@ -123,7 +123,3 @@ def short_name(name: str) -> str:
     """A path's last part, or the training folder's for a `model-best`."""
     path = Path(name).absolute()
     return path.parent.name if path.name == "model-best" else path.name
-
-
-def _is_name(given: Any) -> bool:
-    return isinstance(given, str | os.PathLike)

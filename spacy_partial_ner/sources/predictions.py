@@ -11,7 +11,7 @@ from typing import Any
 
 from spacy.language import Language
 
-from ..data.corpora import read_corpora, records_in
+from ..data.corpora import read_corpora
 from ..data.formats.records import Record
 from ..data.formats.sentences import joined
 from ..data.texts import part_of, sentence_bounds, solid_places, squeezed
@@ -37,7 +37,7 @@ class Predictions:
         logger.info(corpus.summary())
         self.types = corpus.types
         self._documents: dict[str, deque[Record]] = defaultdict(deque)
-        for record in records_in(corpus):
+        for record in corpus.records():
             if record.types:
                 self._documents[squeezed(record.text)].append(record)
 

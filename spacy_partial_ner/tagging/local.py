@@ -17,9 +17,9 @@ from ..data import formats
 from ..data.documents import mentions_of, to_record, token_spans, tokenize
 from ..data.formats.records import Record
 from ..data.formats.tokens import fit_tokens
-from ..data.inputs import Source, chunks, is_path, named, records_of
+from ..data.inputs import Source, chunks, named, records_of
 from ..data.options import ReadOptions
-from ..files import InputError, PathLike, check_outputs
+from ..files import InputError, PathLike, check_outputs, is_path
 from ..pipeline.pipelines import Decoding, entity_types, retokenizes
 from ..reports.pages import write_entity_page
 from ..sources.kinds import asked_ahead, check_answers, files_of, open_model
@@ -149,7 +149,7 @@ def tag(
         raise ValueError("Use either several processes or a GPU, not both")
     tagger, summary = Tagger(open_model(model, decoding, read, lang), with_tokens), TagSummary()
     state = replace(read.state(text_only=True), on_bad_record=summary.reject)
-    records = (record for pair in sources.items() for record in records_of(*pair, read, state))
+    records = (record for pair in sources.items() for record in records_of(*pair, state))
     work = chunks(asked_ahead(tagger.nlp, records))
     results = (
         map_in_processes(tagger, work, n_process) if n_process > 1 else (tagger(c) for c in work)

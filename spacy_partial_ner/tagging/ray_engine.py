@@ -20,9 +20,9 @@ from ..data.formats import jsonl
 from ..data.formats.opening import is_gzipped
 from ..data.formats.records import Record
 from ..data.formats.sentences import grouped
-from ..data.inputs import chunks, is_path
+from ..data.inputs import chunks
 from ..data.options import ReadOptions
-from ..files import InputError, PathLike, check_outputs, replacing
+from ..files import InputError, PathLike, check_outputs, is_path, replacing
 from ..pipeline.pipelines import Decoding
 from ..sources.kinds import files_of, open_model
 from .local import Tagger, TagSummary
@@ -77,7 +77,7 @@ def tag_with_ray(
     if output.exists() and not is_ours:
         raise InputError(output, "Ray writes a folder of shards, and this is something else")
     state, shards = read.state(text_only=True), list[_Shard]()
-    for file, kind in formats.files(source, read.format, state):
+    for file, kind in formats.files(source, state):
         if kind != "jsonl" or read.encoding.lower() not in ("utf-8", "utf8") or is_gzipped(file):
             raise InputError(file, "Ray reads JSON Lines in UTF-8 only, and not gzipped")
         shards += _ranges(file, "" if file == source else file.relative_to(source).as_posix())
@@ -122,7 +122,7 @@ class _ShardTagger:
     def __call__(self, item: tuple[int, _Shard]) -> tuple[int, int, list[InputError], Counter[str]]:
         (number, shard), errors = item, list[InputError]()
         state = self.read.state(text_only=True)
-        state.on_bad_record, state.member = errors.append, shard.member
+        state = replace(state, on_bad_record=errors.append, member=shard.member)
         with shard.file.open("rb") as stream:
             stream.seek(shard.start)
             block = BytesIO(stream.read(shard.size))

@@ -1,6 +1,5 @@
 """Train one model on new corpora and on its own labels for the types that it had."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,10 +7,9 @@ from typing import Any
 from spacy.language import Language
 from spacy.training import Example
 
-from ..data.corpus import Corpus
+from ..data.corpus import Corpus, mention_counts, types_in
 from ..pipeline.merged_copies import copy_pipeline
-from ..pipeline.merged_members import merged_component
-from ..pipeline.pipelines import entity_types, our_component
+from ..pipeline.pipelines import entity_types, merged_component, our_component
 from ..pipeline.rules import RuleNER
 from ..pipeline.unified import UnifiedNER
 from ..sources.pipeline_source import PipelineSource
@@ -46,7 +44,7 @@ def absorb_types(
     teach_old_types(plan, split, old, source, folder)
     if not is_unified(original):
         _check_enough(set(our_component(nlp).labels) or kept, split.training)
-    types = kept.union(*(corpus.types for corpus in split.training))
+    types = kept | types_in(split.training)
 
     def finish(trained: Language) -> Language:
         pipe = our_component(trained)
@@ -88,7 +86,7 @@ def _recognizers(nlp: Language) -> list[str]:
 
 
 def _check_enough(types: set[str], taught: Sequence[Corpus]) -> None:
-    counts = sum((corpus.count_mentions() for corpus in taught), Counter[str]())
+    counts = mention_counts(taught)
     if rare := sorted(label for label in types if counts[label] < _FEW_MENTIONS):
         raise ValueError(
             f"This model's types are learned again from the text, which has under {_FEW_MENTIONS} "

@@ -9,7 +9,7 @@ from typing import Any
 from spacy.language import Language
 
 from ..annotation import annotated_types, declare, marked_shares
-from ..data.corpus import Corpus
+from ..data.corpus import Corpus, types_in
 from ..data.inputs import Corpora, named
 from ..data.options import ReadOptions
 from ..files import PathLike
@@ -98,7 +98,7 @@ def distill(
             return {**train_on(plan, split, folder, rules=rules), "names": {}, "agreement": {}}
         names, unseen, is_judged = _teach(panel, plan, split, folder)
         if inputs.dev:
-            untaught = panel.untaught_types().difference(*(c.types for c in split.training))
+            untaught = panel.untaught_types() - types_in(split.training)
             split.dev = [_without(untaught, corpus) for corpus in split.dev]
         elif unseen.docs and not (is_judged or split.folds):
             split.dev.insert(0, unseen)

@@ -10,14 +10,15 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from ..annotation import declare
+from ..data.corpus import types_in
 from ..data.documents import tokenize
 from ..data.inputs import Corpora, named
 from ..data.options import ReadOptions
 from ..evaluation.scores import predict
 from ..files import InputError, PathLike, listed
 from ..pipeline.merged_copies import has_table
-from ..pipeline.merged_members import Member, merged_component
-from ..pipeline.pipelines import Pipeline, entity_types, load_pipeline
+from ..pipeline.merged_members import Member
+from ..pipeline.pipelines import Pipeline, entity_types, load_pipeline, merged_component
 from ..pipeline.scoring import score_entities
 from ..sources.kinds import files_of, short_name
 from ..sources.teacher import Teacher
@@ -107,7 +108,7 @@ def _train_beside(
 ) -> dict[str, Any]:
     """The new types' model is the one that `train` would make. It comes first among the members,
     so it wins an overlap with an entity that has no confidence."""
-    new_types = set().union(*(corpus.types for corpus in split.training))
+    new_types = types_in(split.training)
     if both := sorted(filter(old.label_of, new_types & entity_types(nlp))):
         logger.info(
             f"The model has {', '.join(both)} already, so the old and the new part will both give "

@@ -14,8 +14,8 @@ from ..data.options import ReadOptions
 from ..files import InputError, PathLike
 from ..pipeline.merged import FACTORY
 from ..pipeline.merged_copies import copy_pipeline
-from ..pipeline.merged_members import Member, members_of, merged_component
-from ..pipeline.pipelines import entity_types, our_component
+from ..pipeline.merged_members import Member, members_of
+from ..pipeline.pipelines import entity_types, merged_component, our_component
 from ..sources.component import SourceNER
 from ..sources.kinds import as_pipeline, files_of, short_name
 from ..sources.predictions import Predictions

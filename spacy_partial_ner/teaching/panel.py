@@ -9,9 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from ..data.formats.records import Record
-from ..data.inputs import is_path
 from ..data.texts import Texts
-from ..files import InputError
+from ..files import InputError, is_path
 from ..sources.pipeline_source import PipelineSource
 from ..sources.predictions import Predictions
 from ..sources.protocol import LearnsFromExamples, Settings, Source

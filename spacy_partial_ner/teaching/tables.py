@@ -5,7 +5,7 @@ from typing import Any
 
 from spacy.language import Language
 
-from ..pipeline.merged_members import merged_component
+from ..pipeline.pipelines import merged_component
 from ..reports.tables import Table, agreement_table, prf_cells
 
 

@@ -1,7 +1,6 @@
 """Start a student from a teacher's weights, where those fit the student that was asked for."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ from spacy.language import Language
 from spacy.util import load_model_from_config
 
 from ..crf import tags
-from ..data.corpora import Corpus
+from ..data.corpus import Corpus, mention_counts
 from ..ml.shim import build, shim_of
 from ..pipeline.merged_copies import has_table, same_table, share_table
 from ..pipeline.merged_members import Member
@@ -53,7 +52,7 @@ def fitting_donors(donors: Iterable[Donor], plan: Plan) -> list[Donor]:
 
 def best_donor(donors: Sequence[Donor], training: Sequence[Corpus]) -> Donor | None:
     """The one whose types have most mentions."""
-    mentions = sum((corpus.count_mentions() for corpus in training), Counter[str]())
+    mentions = mention_counts(training)
     return max(
         donors, key=lambda donor: sum(map(mentions.__getitem__, donor.places())), default=None
     )

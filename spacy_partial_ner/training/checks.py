@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from ..data.corpus import Corpus
+from ..data.corpus import Corpus, types_in
 from ..data.formats.tokens import is_unspaced
 from ..files import InputError
 from ..pipeline.loss.taught import EVIDENCE, POSTERIOR
@@ -31,7 +31,7 @@ def check_data(plan: Plan, corpora: Sequence[Corpus], start: Language | None) ->
             "No token is known to be O, so the model would call every word an entity. Add text "
             "whose other tokens are O, as `incomplete` if some of its mentions are unmarked."
         )
-    known = {label for corpus in corpora for label in corpus.types}
+    known = types_in(corpora)
     if start is not None and our_component(start):
         known.update(our_component(start).labels)
     for parent in plan.subtypes:

@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from ..data.corpora import records_in, with_records
-from ..data.corpus import Corpus
+from ..data.corpus import Corpus, mention_counts, records_in
 from ..data.formats.records import Record
 from ..data.texts import fingerprint
 from ..sources.pipeline_source import PipelineSource
 from ..spans import Mention
 from .lessons import taught_corpus
 from .plan import Plan
-from .split import RULES, TAUGHT, Split, count_mentions, count_tokens, sample_of
+from .split import RULES, TAUGHT, Split, count_tokens, sample_of
 from .student import Stage, Student
 from .subtypes import with_guessed_subtypes
 
@@ -37,7 +36,9 @@ def stage_for(student: Student, split: Split) -> Stage:
     if not gold:
         sparse = ["sparse"] if names <= split.sparse else []
         return Stage(corpora, [] if split.is_taught else ["incomplete", *noisy, *sparse])
-    few = ["few"] if names <= {RULES} and count_mentions(gold) < plan["few_mentions"] else []
+    few = (
+        ["few"] if names <= {RULES} and mention_counts(gold).total() < plan["few_mentions"] else []
+    )
     ratio = count_tokens(others) / count_tokens(gold)
     if ratio <= 1 or not split.gold_has_all_types:
         return Stage(corpora, few)
@@ -65,7 +66,7 @@ def _are_noisy(others: Sequence[Corpus], split: Split, plan: Plan) -> bool:
     """Whether labels are known to be often wrong: those of poor teachers, or a careless crowd's."""
     teachers = [mark["f"] for name, mark in split.marks.items() if name != RULES]
     given = (corpus for corpus in others if corpus.name not in (RULES, TAUGHT))
-    has_crowd = any(record.answers for corpus in given for record in records_in(corpus))
+    has_crowd = any(record.answers for record in records_in(given))
     return has_crowd or (bool(others and teachers) and max(teachers) < plan["noisy_f1"])
 
 
@@ -84,14 +85,14 @@ def _from_rules_alone(student: Student, stage: Stage) -> Stage:
         return stage
     records = (
         replace(record, shares={k: own or plan["least_share"] for k, own in record.shares.items()})
-        for record in records_in(corpus)
+        for record in corpus.records()
     )
-    return Stage([with_records(corpus, records)], ["short_list"])
+    return Stage([corpus.with_records(records)], ["short_list"])
 
 
 def _recall_of_hidden_names(student: Student, corpus: Corpus) -> float:
     """Train with some names never marked, as unlisted ones are, and see if they are found."""
-    records = list(records_in(corpus))
+    records = list(corpus.records())
     names = sorted({_name(record, m) for record in records for m in record.mentions})
     hidden = set(names[_HIDDEN_EVERY - 1 :: _HIDDEN_EVERY])
     if not hidden:
@@ -100,7 +101,7 @@ def _recall_of_hidden_names(student: Student, corpus: Corpus) -> float:
         replace(record, mentions=[m for m in record.mentions if _name(record, m) not in hidden])
         for record in records
     )
-    nlp = student.practise(Stage([with_records(corpus, rest)], ["incomplete", "trial"]))
+    nlp = student.practise(Stage([corpus.with_records(rest)], ["incomplete", "trial"]))
     outcomes: dict[int, list[bool]] = defaultdict(list)
     with nlp.select_pipes(disable=student.rule_names):
         opinions: Sequence = PipelineSource(nlp, None)(records)

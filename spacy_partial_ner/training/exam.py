@@ -12,7 +12,6 @@ from spacy.training import Example
 
 from ..annotation import corpus_name, marked_shares
 from ..counts import prf, tally
-from ..data.corpora import records_in
 from ..data.documents import tokenize
 from ..data.texts import name_key
 from ..evaluation.scores import predict
@@ -126,7 +125,7 @@ def dev_scores(examples: Sequence[Example]) -> dict[str, Any]:
 def new_names(nlp: Language, split: Split, plan: Plan) -> dict[str, int]:
     """The names that a model finds most often in the text, and that no rule or corpus has."""
     sample = split.sample(plan["trial_tokens"])
-    labelled = (r for c in sample.training if c.name != TAUGHT for r in records_in(c))
+    labelled = (r for c in sample.training if c.name != TAUGHT for r in c.records())
     known = {name_key(r.text[m.start : m.end]) for r in labelled for m in r.mentions}
     docs = nlp.pipe(tokenize(nlp, replace(record, tokens=None)) for record in sample.text)
     found = [" ".join(entity.text.lower().split()) for doc in docs for entity in doc.ents]

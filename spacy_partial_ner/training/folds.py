@@ -4,8 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..data.corpora import records_in
-from ..data.corpus import Corpus
+from ..data.corpus import Corpus, records_in
 from ..data.texts import Texts, fingerprint
 from .split import Split, without
 
@@ -18,7 +17,7 @@ def assign_folds(corpora: Sequence[Corpus], folds: int) -> list[Places]:
     fold_of: dict[int, int] = {}
     assigned: list[Places] = [[[] for _ in corpora] for _ in range(folds)]
     for number, corpus in enumerate(corpora):
-        texts = [fingerprint(record.text) for record in records_in(corpus)]
+        texts = [fingerprint(record.text) for record in corpus.records()]
         for text in random.Random(0).sample(texts, len(texts)):
             fold_of.setdefault(text, len(fold_of) % folds)
         for place, text in enumerate(texts):
@@ -31,10 +30,10 @@ def with_fold_held(split: Split, corpora: Sequence[Corpus], fold: Places) -> Spl
     dev, rest = list[Corpus](), list[Corpus]()
     for corpus, places in zip(corpora, fold):
         others = sorted(set(range(len(corpus.docs))) - set(places))
-        dev += [replace(corpus, docs=corpus.select(places))] if places else []
-        rest.append(replace(corpus, docs=corpus.select(others)))
+        dev += [corpus.select(places)] if places else []
+        rest.append(corpus.select(others))
     rest += [corpus for corpus in split.training if all(corpus is not c for c in corpora)]
-    held = Texts(record for corpus in dev for record in records_in(corpus))
+    held = Texts(records_in(dev))
     training = [without(held, corpus) for corpus in rest]
     text = [part for record in split.text for part in held.remainder(record)]
     return replace(split, training=[c for c in training if c.docs], dev=dev, text=text)

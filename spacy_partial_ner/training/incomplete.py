@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..data.advice import incompleteness, marked_share, sampled_profile
-from ..data.corpora import records_in, with_records
 from ..data.corpus import Corpus
 from ..data.formats.records import Record
 from ..data.texts import part_of, sentence_bounds
@@ -27,14 +26,14 @@ def looks_incomplete(corpus: Corpus, plan: Plan) -> bool:
 
 def as_incomplete(corpus: Corpus) -> Corpus:
     """With a share that training is to estimate."""
-    return with_records(corpus, map(_of_unknown_share, records_in(corpus)))
+    return corpus.with_records(map(_of_unknown_share, corpus.records()))
 
 
 def is_sparse(corpus: Corpus, plan: Plan) -> bool:
     """Whether it marks few mentions, which are a small share of each of its types'."""
     if not 0 < corpus.count_mentions().total() < plan["sparse_mentions"]:
         return False
-    shares = {r.shares.get(label, 1.0) for r in records_in(corpus) for label in r.types or ()}
+    shares = {r.shares.get(label, 1.0) for r in corpus.records() for label in r.types or ()}
     if any(share and share >= plan["least_share"] for share in shares):
         return False
     if None not in shares:
@@ -51,7 +50,7 @@ def marked_sentences(corpus: Corpus) -> Corpus:
         parts = (part_of(record, *bounds) for bounds in sentence_bounds(record))
         return (_of_unknown_share(part) for part in parts if part.mentions or part.rejected)
 
-    kept = with_records(corpus, (part for record in records_in(corpus) for part in marked(record)))
+    kept = corpus.with_records(part for record in corpus.records() for part in marked(record))
     logger.info(
         f"{corpus.name} marks so few of its mentions that only the {len(kept.docs):,} sentences "
         "with a mark are used"

@@ -10,7 +10,6 @@ from spacy.tokens import Doc
 
 from ..annotation import annotated_types
 from ..data.consensus import likely_mentions
-from ..data.corpora import records_in
 from ..data.corpus import Corpus
 from ..data.documents import tokenize
 from ..data.formats.records import Record
@@ -74,7 +73,7 @@ def teach_old_types(plan: Plan, split: Split, old: Teacher, source: Source, outp
     """Have a model that goes on training label all of the split's text with its old types."""
 
     def filled_in(corpus: Corpus, is_dev: bool) -> Corpus:
-        records, notes, docs = list(records_in(corpus)), Counter[str](), []
+        records, notes, docs = list(corpus.records()), Counter[str](), []
         for record, opinion in zip(records, old.ask(source, records, output / CACHE)):
             doc = tokenize(plan.reader, record, plan.keeps_tokens)
             docs.append(taught_doc(doc, opinion or Opinion.of((), ()), corpus.name, notes, record))

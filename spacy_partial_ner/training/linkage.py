@@ -7,16 +7,17 @@ from pathlib import Path
 
 from spacy.language import Language
 
-from ..data.corpora import read_annotated, records_in
+from ..data.corpora import read_annotated
 from ..data.folders import DEV, TEST, TRAIN, chosen_parts
 from ..data.formats.records import Record
 from ..data.inputs import Corpora, named
-from ..data.names import Concept, read_concepts
+from ..data.names import read_concepts
 from ..data.options import ReadOptions, name_list
 from ..files import InputError, PathLike, listed
 from ..linking.builder import add_linker
 from ..pipeline.linker import linker_in
 from ..pipeline.merged_copies import copy_pipeline
+from ..pipeline.name_index import Concept
 from ..pipeline.pipelines import Pipeline, known_types, load_pipeline, saved_path
 from .output import claimed, save_model
 
@@ -99,7 +100,7 @@ def _check_types(concepts: list[Concept], nlp: Language) -> None:
 def _annotated(sources: dict[str, Corpora], nlp: Language, read: ReadOptions) -> Iterator[Record]:
     parts = chosen_parts(sources, read, "read", TRAIN, DEV, TEST)
     for corpus in read_annotated(parts, nlp, read) if parts else ():
-        records = list(records_in(corpus))
+        records = list(corpus.records())
         if not any(mention.concept for record in records for mention in record.mentions):
             raise InputError(corpus.name, "no mention in this corpus has a concept's id")
         yield from records

@@ -10,8 +10,8 @@ from spacy.language import Language
 
 from ..data.corpora import read_corpora
 from ..data.formats.records import Record
-from ..data.names import Concept
 from ..data.options import ReadOptions
+from ..pipeline.name_index import Concept
 from ..pipeline.rules import UNTYPED
 from ..sources.protocol import Opinion, Settings
 from ..sources.rule_source import RuleSource, rules_in

@@ -17,8 +17,8 @@ from spacy.util import registry
 
 from ..annotation import types_of
 from ..data import docbins
-from ..data.corpora import read_corpora, records_in
-from ..data.corpus import Corpus
+from ..data.corpora import read_corpora
+from ..data.corpus import Corpus, records_in
 from ..data.texts import Texts
 from ..evaluation.seen import FINGERPRINTS
 from ..files import InputError
@@ -171,7 +171,7 @@ class Run:
             raw = read_corpora({TAUGHT: split.text}, self.plan.reader)
         self._save_corpora("train", [*split.training, *raw])
         self._save_corpora("dev", split.dev)
-        texts = Texts(record for corpus in split.training for record in records_in(corpus))
+        texts = Texts(records_in(split.training))
         texts.add(split.text)
         texts.to_disk(self.data / FINGERPRINTS)
 

@@ -9,13 +9,13 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from ..data.corpora import check_matches, read_annotated, records_in, with_records
-from ..data.corpus import Corpus
+from ..batching import evenly
+from ..data.corpora import check_matches, read_annotated
+from ..data.corpus import Corpus, mention_counts, records_in, types_in
 from ..data.folders import DEV, TEST, TRAIN, chosen_parts, folder_parts, tell_roles
 from ..data.formats.records import Record
 from ..data.inputs import key_for, read_texts
 from ..data.options import ReadOptions
-from ..data.reader import evenly
 from ..data.stored import StoredDocs
 from ..data.texts import Texts, fingerprint, part_of, sentence_bounds
 from ..files import InputError, paths_among
@@ -62,7 +62,7 @@ class Split:
 
     @property
     def gold_has_all_types(self) -> bool:
-        types = set().union(*(corpus.types for corpus in self.gold_in(self.training)))
+        types = types_in(self.gold_in(self.training))
         return all(corpus.types <= types for corpus in self.training)
 
     @property
@@ -74,8 +74,7 @@ class Split:
 
         def records(corpora: list[Corpus]) -> list[Record]:
             limit = math.ceil(plan["exam_documents"] / (len(corpora) or 1))
-            parts = (replace(c, docs=c.select(evenly(len(c.docs), limit))) for c in corpora)
-            return [record for part in parts for record in records_in(part)]
+            return list(records_in(corpus.spread(limit) for corpus in corpora))
 
         return records(self.gold_in(self.training)), records(self.gold_in(self.dev))
 
@@ -126,7 +125,7 @@ class Inputs:
         split = Split(training, dev, gold=gold)
         if dev or not may_fold or not _plan_folds(split, plan):
             rest = [corpus for corpus in training if corpus.name not in dev_parts]
-            is_too_little = plan.folds and count_mentions(rest) < plan["dev_mentions"]
+            is_too_little = plan.folds and mention_counts(rest).total() < plan["dev_mentions"]
             has_all_dev = bool(self.dev or (dev and is_too_little))
             split = replace(hold_out(training, dev, plan, has_all_dev), gold=gold)
         split.sparse = frozenset(sparse)
@@ -157,17 +156,17 @@ def hold_out(
     corpora: Sequence[Corpus], dev: Sequence[Corpus], plan: Plan, is_dev_given: bool = False
 ) -> Split:
     """Unless `is_dev_given`, each corpus that has no part in `dev` gives some of its own."""
-    held = Texts(record for corpus in dev for record in records_in(corpus))
+    held = Texts(records_in(dev))
     with_dev, dev, training = {corpus.name for corpus in dev}, list(dev), []
     for corpus in corpora:
         if not is_dev_given and corpus.name not in with_dev:
             corpus = divisible(corpus, plan["min_documents_to_split"])
-            texts = [record.text for record in records_in(corpus)]
+            texts = [record.text for record in corpus.records()]
             kept, taken = _choose(corpus.name, texts, sum(corpus.lengths()), plan, held)
             if taken:
-                dev.append(replace(corpus, docs=corpus.select(taken)))
-                held.add(records_in(dev[-1]))
-            corpus = replace(corpus, docs=corpus.select(kept))
+                dev.append(corpus.select(taken))
+                held.add(dev[-1].records())
+            corpus = corpus.select(kept)
         training.append(corpus)
     training = [without(held, corpus) for corpus in training]
     for corpus in training:
@@ -180,10 +179,10 @@ def hold_out(
 def _plan_folds(split: Split, plan: Plan) -> bool:
     """Whether the gold is too little to spare any. If so, the split gets its folds."""
     gold, least = split.gold_in(split.training), plan["min_documents_to_split"]
-    if not plan.folds or count_mentions(gold) * plan["dev_share"] >= plan["dev_mentions"]:
+    if not plan.folds or mention_counts(gold).total() * plan["dev_share"] >= plan["dev_mentions"]:
         return False
     parts = [divisible(c, least) if c.name in split.gold else c for c in split.training]
-    texts = {fingerprint(r.text) for corpus in split.gold_in(parts) for r in records_in(corpus)}
+    texts = {fingerprint(record.text) for record in records_in(split.gold_in(parts))}
     if len(texts) < max(least, plan.folds):
         return False
     split.training, split.folds = parts, plan.folds if plan.folds > 1 else 0
@@ -192,12 +191,8 @@ def _plan_folds(split: Split, plan: Plan) -> bool:
 
 def complete_among(corpora: Sequence[Corpus]) -> frozenset[str]:
     """The names of those that mark every mention of their types."""
-    incomplete = {c.name for c in corpora if any(record.shares for record in records_in(c))}
+    incomplete = {c.name for c in corpora if any(record.shares for record in c.records())}
     return frozenset(corpus.name for corpus in corpora) - incomplete
-
-
-def count_mentions(corpora: Iterable[Corpus]) -> int:
-    return sum(corpus.count_mentions().total() for corpus in corpora)
 
 
 def count_tokens(corpora: Iterable[Corpus]) -> int:
@@ -205,21 +200,20 @@ def count_tokens(corpora: Iterable[Corpus]) -> int:
 
 
 def sample_of(corpus: Corpus, tokens: int) -> Corpus:
-    count = math.ceil(len(corpus.docs) * tokens / max(count_tokens([corpus]), 1))
-    return replace(corpus, docs=corpus.select(evenly(len(corpus.docs), count)))
+    return corpus.spread(math.ceil(len(corpus.docs) * tokens / max(count_tokens([corpus]), 1)))
 
 
 def divisible(corpus: Corpus, parts: int) -> Corpus:
     """The corpus, in sentences if it has too few documents to be divided into `parts`."""
     if len(corpus.docs) >= parts:
         return corpus
-    sentences = _in_sentences(records_in(corpus))
-    return with_records(corpus, sentences) if len(sentences) >= parts else corpus
+    sentences = _in_sentences(corpus.records())
+    return corpus.with_records(sentences) if len(sentences) >= parts else corpus
 
 
 def without(held: Texts, corpus: Corpus) -> Corpus:
     """The corpus less the documents and sentences that are `held`."""
-    is_free = [held.remainder(record) == [record] for record in records_in(corpus)]
+    is_free = [held.remainder(record) == [record] for record in corpus.records()]
     if not isinstance(corpus.docs, StoredDocs):
         # What teachers said of a document is no part of its record, so it cannot be cut.
         return replace(corpus, docs=list(compress(corpus.docs, is_free)))
@@ -228,19 +222,19 @@ def without(held: Texts, corpus: Corpus) -> Corpus:
         return corpus
     if corpus.name != RULES:
         logger.info(f"{corpus.name}: {affected:,} documents have held-out text, which is left out")
-    return with_records(corpus, (part for r in records_in(corpus) for part in held.remainder(r)))
+    return corpus.with_records(part for r in corpus.records() for part in held.remainder(r))
 
 
 def _add_text(split: Split, records: list[Record], plan: Plan, keeps_text: bool) -> None:
     if not records:
         return
-    held = Texts(record for corpus in split.dev for record in records_in(corpus))
+    held = Texts(records_in(split.dev))
     taken: list[int] = []
     if not keeps_text:
         if len(records) < plan["min_documents_to_split"]:
             records = _in_sentences(records)
         # Labelled text is worth more, so none of it is given up.
-        labelled = Texts(record for corpus in split.training for record in records_in(corpus))
+        labelled = Texts(records_in(split.training))
         free = [i for i, record in enumerate(records) if labelled.remainder(record) == [record]]
         texts = [records[index].text for index in free]
         tokens = sum(map(len, texts)) // _CHARACTERS_A_TOKEN

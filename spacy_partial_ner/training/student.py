@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from ..data.corpus import Corpus
 from ..data.pieces import Piece
-from ..data.reader import Reader, evenly
+from ..data.reader import Reader
 from ..data.stored import StoredDocs
 from ..ml.features import Lexicon
 from ..ml.models import SPELLING_DROPOUT
@@ -97,7 +97,9 @@ class Student:
         reader: Any = self._dev_reader
         if not isinstance(reader, Reader):
             return list(reader(self.nlp)) if corpora else []
-        return list(reader.examples((d for c in corpora for d in _limited(c, reader)), self.nlp))
+        return list(
+            reader.examples((d for c in corpora for d in c.spread(reader.limit).docs), self.nlp)
+        )
 
     def _practise(self, material: Material, training: dict[str, Any]) -> None:
         with self.nlp.select_pipes(disable=self.rule_names):
@@ -142,7 +144,7 @@ class Student:
         return material, {name: list(map(len, own)) for name, own in pieces.items()}
 
     def _pieces(self, corpus: Corpus) -> list:
-        docs: Any = _limited(corpus, self._reader)
+        docs: Any = corpus.spread(self._reader.limit).docs
         is_tokenised: Any = ()
         tokenizer = self.nlp.config["nlp"]["tokenizer"]
         if isinstance(docs, StoredDocs) and docs.vocab().cfg.get("tokenizer") == tokenizer:
@@ -151,7 +153,3 @@ class Student:
             docs, f"Preparing {corpus.name}", unit=" documents", disable=None, leave=False, delay=2
         )
         return list(self._reader.pieces(shown, self.nlp, is_tokenised))
-
-
-def _limited(corpus: Corpus, reader: Reader) -> Sequence:
-    return corpus.select(evenly(len(corpus.docs), reader.limit))

@@ -11,8 +11,7 @@ from dataclasses import replace
 import numpy as np
 from spacy.vocab import Vocab
 
-from ..data.corpora import records_in, with_records
-from ..data.corpus import Corpus
+from ..data.corpus import Corpus, records_in
 from ..data.formats.records import Record
 from ..ml.features import Lexicon
 from ..spans import Mention, overlapping
@@ -52,8 +51,9 @@ class _Guesser:
 
     def learn(self, corpora: Sequence[Corpus]) -> float:
         """Returns the share of the examples whose last word has a vector."""
-        records = (record for corpus in corpora for record in records_in(corpus))
-        examples = [(r, m) for r in records for m in r.mentions if m.label in self.kinds]
+        examples = [
+            (r, m) for r in records_in(corpora) for m in r.mentions if m.label in self.kinds
+        ]
         features = np.array([self._features(*example) for example in examples])
         rows = features.reshape(len(examples), -1)
         targets = np.eye(len(self.kinds))[[self.kinds.index(m.label) for _, m in examples]]
@@ -70,7 +70,7 @@ class _Guesser:
             mentions = [self._guess(record, mention) for mention in record.mentions]
             return replace(record, mentions=mentions, types=types.union(self.kinds))
 
-        new = with_records(corpus, map(guessed, records_in(corpus)))
+        new = corpus.with_records(map(guessed, corpus.records()))
         count = corpus.count_mentions()[self.parent] - new.count_mentions()[self.parent]
         logger.info(f"{corpus.name}: the subtypes of {count:,} {self.parent} mentions are guessed")
         return new

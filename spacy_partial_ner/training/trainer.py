@@ -7,7 +7,9 @@ from typing import Any
 
 from spacy.language import Language
 
-from ..data.inputs import Corpora, check_keys, named
+from ..data.corpora import check_corpus_keys
+from ..data.corpus import types_in
+from ..data.inputs import Corpora, named
 from ..data.options import ReadOptions
 from ..files import PathLike
 from ..pipeline.merged_copies import copy_pipeline
@@ -89,8 +91,7 @@ def read_split(
     `other_types` are those of each teacher that is to label the text too.
     """
     made: dict[str, Any] = {RULES: ()} if rules else {}
-    for option in ("types", "incomplete"):
-        check_keys(f"`{option}`", getattr(inputs.read, option), inputs.corpora, inputs.dev, made)
+    check_corpus_keys(inputs.read, inputs.corpora, inputs.dev, made)
     plan.weigh(inputs.corpora | made | ({TAUGHT: ()} if other_types else {}))
     # The folds' models would lack the ensemble's other members.
     may_fold = may_fold and not plan.options.ensemble
@@ -110,7 +111,7 @@ def _trainable(model: Pipeline, options: TrainOptions) -> Language:
 
 def _keep_absent_types(start: Language, plan: Plan, split: Split, folder: Path) -> None:
     """A model would forget the types that the new corpora lack, so it teaches them to itself."""
-    pipe, types = our_component(start), set().union(*(corpus.types for corpus in split.training))
+    pipe, types = our_component(start), types_in(split.training)
     absent = sorted(set(pipe.labels) - set(pipe.hierarchy.finest(types)))
     if absent and isinstance(pipe, UnifiedNER):
         logger.info(f"The corpora do not label {', '.join(absent)}, so the model's own labels do")

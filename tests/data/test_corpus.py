@@ -8,15 +8,9 @@ from reading import load, mentions, nlp, written
 from spacy.tokens import Doc, Span
 
 from spacy_partial_ner import annotated_types, api, declare
-from spacy_partial_ner.data.corpora import (
-    ReadOptions,
-    check_keys,
-    check_matches,
-    convert,
-    named,
-    read_corpora,
-)
-from spacy_partial_ner.data.inputs import read_texts
+from spacy_partial_ner.data.corpora import check_matches, convert, read_corpora
+from spacy_partial_ner.data.inputs import check_keys, named, read_texts
+from spacy_partial_ner.data.options import ReadOptions
 from spacy_partial_ner.files import InputError
 
 GENE = SAMPLE / "gene" / "train.tsv"
@@ -77,7 +71,7 @@ def test_docs_made_on_demand_act_as_a_list_does():
     expected = [(doc.text, entities(doc)) for doc in corpus.docs]
     for docs, wanted in (
         (corpus.docs[5:1:-2], expected[5:1:-2]),
-        (corpus.select([3, 0]), [expected[3], expected[0]]),
+        (corpus.select([3, 0]).docs, [expected[3], expected[0]]),
         (corpus.docs[:1] + [corpus.docs[-1]], [expected[0], expected[-1]]),
         (pickle.loads(pickle.dumps(corpus)).docs, expected),
     ):

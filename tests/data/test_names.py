@@ -15,7 +15,8 @@ from helpers import ROOT, read_jsonl, write_jsonl
 from spacy_partial_ner import api
 from spacy_partial_ner.data.formats import read_records
 from spacy_partial_ner.data.formats.records import ReadState
-from spacy_partial_ner.data.names import Concept, read_concepts
+from spacy_partial_ner.data.names import read_concepts
+from spacy_partial_ner.pipeline.name_index import Concept
 from spacy_partial_ner.sources.protocol import Settings
 from spacy_partial_ner.sources.rule_source import RuleSource
 
@@ -61,7 +62,7 @@ def test_awkward_cases(case, cli, tmp_path):
         ("a.csv", "My names;;\nn;term;label\n1;zinc;Chemical\n2;1,2-DMH;Chemical\n3;gout;Disease"),
         ("a.csv", "sep=;\nWirkstoff;Typ\nzinc;Chemical\n1,2-DMH;Chemical\ngout;Disease"),
         ("a.txt", '"name","type"\n"zinc","Chemical"\n"1,2-DMH","Chemical"\n"gout","Disease"\n'),
-        ("a.tsv.gz", gzip.compress(b"Chemical\tzinc\nChemical\t1,2-DMH\nDisease\tgout")),
+        ("a.tsv.gz", gzip.compress(b"Chemical\tzinc\nChemical\t1,2-DMH\nDisease\tgout", mtime=0)),
         ("a.json", '{"Chemical": ["zinc", "1,2-DMH"],\n "Disease": [{"name": "gout"}]}'),
         ("a.json", '{"zinc": "Chemical", "1,2-DMH": "Chemical", "gout": "Disease"}'),
     ],
@@ -269,7 +270,7 @@ def test_ids_are_kept_by_tag_merge_and_renaming(tmp_path):
         (".pubtator", ""),
     ):
         summary = api.tag(tmp_path / "merged/model-best", [text], output := tmp_path / f"a{suffix}")
-        (record,) = read_records(output, None, ReadState())
+        (record,) = read_records(output, ReadState())
         assert [mention[-2:] for mention in record.mentions] == [("five", ""), ("MESH:D1", name)]
         assert any("concept names" in note for note in summary.notes) == (not name)
     renamed = RuleSource("en")

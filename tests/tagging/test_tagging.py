@@ -15,8 +15,9 @@ from helpers import entities, read_docs, read_jsonl, write_jsonl
 from spacy.tokens import Doc, DocBin
 
 from spacy_partial_ner.cli import main
-from spacy_partial_ner.data.corpora import ReadOptions, read_corpora
+from spacy_partial_ner.data.corpora import read_corpora
 from spacy_partial_ner.data.documents import to_record
+from spacy_partial_ner.data.options import ReadOptions
 from spacy_partial_ner.pipeline.pipelines import Decoding
 from spacy_partial_ner.tagging import local, ray_cluster, ray_engine, workers
 

@@ -10,7 +10,7 @@ from spacy_partial_ner.pipeline.pipelines import entity_types, load_pipeline, ou
 from spacy_partial_ner.sources.teacher import Teacher
 from spacy_partial_ner.teaching.distillation import distill
 from spacy_partial_ner.teaching.merger import merge
-from spacy_partial_ner.training.plan import TrainOptions
+from spacy_partial_ner.training.options import TrainOptions
 
 TEST = SAMPLE / "test.tsv"
 TEXT = [f"--text={SAMPLE / part / 'train.tsv'}" for part in ("chemical", "disease", "gene")]

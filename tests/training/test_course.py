@@ -12,7 +12,6 @@ from spacy.vectors import Vectors
 
 from spacy_partial_ner import api
 from spacy_partial_ner.data.augmenter import create_augmenter
-from spacy_partial_ner.data.corpora import records_in
 from spacy_partial_ner.evaluation.thresholds import ThresholdSweep
 from spacy_partial_ner.reports.training import heading
 from spacy_partial_ner.training.student import Student
@@ -58,7 +57,7 @@ def f1(model, files):
 
 
 def texts_in(corpora):
-    return {record.text for corpus in corpora for record in records_in(corpus)}
+    return {record.text for corpus in corpora for record in corpus.records()}
 
 
 def test_little_gold_is_all_trained_on_and_scored_by_models_that_never_saw_it(

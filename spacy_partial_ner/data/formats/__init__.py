@@ -148,9 +148,9 @@ def of_output(path: Path) -> Format:
     raise InputError(path, f"the name must end in one of {endings}")
 
 
-def files(path: Path, name: str | None, state: ReadState) -> Iterator[tuple[Path, str]]:
+def files(path: Path, state: ReadState) -> Iterator[tuple[Path, str]]:
     """Each file to read at or under `path`, with the name of its format."""
-    known = known_formats()
+    known, name = known_formats(), state.format
     is_dialect = (name or "").lower() in known_dialects()
     chosen = _named(name, known) if name and not is_dialect else None
     if not path.exists():
@@ -168,7 +168,7 @@ def files(path: Path, name: str | None, state: ReadState) -> Iterator[tuple[Path
 
 
 def read_records(
-    path: Path, format: str | None, state: ReadState, only: Collection[Path] | None = None
+    path: Path, state: ReadState, only: Collection[Path] | None = None
 ) -> Iterator[Record]:
     """The records of a file, or of a folder's files, in the named format or in their own.
 
@@ -177,7 +177,7 @@ def read_records(
     known, wanted = known_formats(), None if only is None else set(only)
 
     def each() -> Iterator[Record]:
-        found = list(files(path, format, state))
+        found = list(files(path, state))
         by_format = defaultdict(list)
         for file, name in found:
             by_format[name].append(file)
@@ -185,9 +185,9 @@ def read_records(
         for file, name in found:
             if wanted is not None and file not in wanted:
                 continue
-            state.member = member = "" if file == path else file.relative_to(path).as_posix()
-            state.siblings, state.shared = by_format[name], shared[name]
-            for record in known[name].read(file, state):
+            member = "" if file == path else file.relative_to(path).as_posix()
+            own = replace(state, member=member, siblings=by_format[name], shared=shared[name])
+            for record in known[name].read(file, own):
                 record.member = member
                 yield record
 

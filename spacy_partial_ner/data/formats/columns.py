@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from ...files import InputError, check_decoded
+from ...files import InputError
 from .blocks import Blocks
 from .cells import DOCUMENT_MARKER, looks_like_tag, split, with_whole_type
 from .layout import Layout, choose_layout, holds_tags
-from .opening import Opening, raw_lines, sample_of
+from .opening import Opening, lines, sample_of
 from .records import MAX_DOCUMENT_CHARACTERS, ReadState, Record
 from .schemes import Tag
 
@@ -29,23 +29,19 @@ def recognises(opening: Opening) -> bool:
 
 
 def read(path: Path, state: ReadState) -> Iterator[Record]:
-    return parse_lines(raw_lines(path, state), path, state)
+    return parse_lines(lines(path, state), path, state)
 
 
 def parse_lines(
     numbered: Iterator[tuple[int, str]], path: Path, state: ReadState
 ) -> Iterator[Record]:
     sample = sample_of(numbered)
-    for number, line in sample:
-        check_decoded(line, f"{path}:{number}", state.encoding)
     layout = choose_layout(path, [line for _, line in sample], state)
     if len(sample) > 1 and sample[0][1] == _LABEL_STUDIO and " -X- _ " in sample[1][1]:
         del sample[0]
     blocks, ids, nested, words = Blocks(state), _Ids(layout), _Nested(layout), _Words(layout)
     sentence, is_above_header = _Sentence(str(path)), bool(layout.header)
     for number, line in chain(sample, numbered):
-        if not line.isascii() or "\0" in line:
-            check_decoded(line, f"{path}:{number}", state.encoding)
         cells = split(line, layout.separator)
         row = _row(cells, line, layout) if cells and not is_above_header else None
         # Under a text comment, a word that looks like a document mark is a word.

@@ -13,9 +13,9 @@ def recognises(opening: Opening) -> bool:
 
 
 def read(path: Path, state: ReadState) -> Iterator[Record]:
-    from ..docbins import records_in
+    from ..docbins import read_records
 
-    return records_in(path, state)
+    return read_records(path, state)
 
 
 def write(records: Iterable[Record], file: TextIO, state: WriteState) -> None:

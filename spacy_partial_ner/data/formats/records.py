@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...files import InputError, has_surrogate
 from ...spans import Mention
+from ..options import ReadOptions
 
 MAX_DOCUMENT_CHARACTERS = 10_000_000
 # What a document may take up in its file, with its annotation and markup.
@@ -81,6 +82,9 @@ class Record:
         """Whether it has the field `"is_complete": false`, which a spreadsheet holds as text."""
         return str(self.fields.get("is_complete")).lower() == "false"
 
+    def unlabelled(self) -> "Record":
+        return replace(self, mentions=[], unknown=[], rejected=[], types=None, shares={})
+
     def make_unknown(self) -> None:
         """Say that nothing is known of any token that is in no mention."""
         self.unknown = [Mention(0, len(self.text), "")] if self.text else []
@@ -130,13 +134,10 @@ def renamed_apart(fields: Collection[str], ours: Collection[str]) -> list[str]:
     return names
 
 
-@dataclass
-class ReadState:
-    """How to read, and a count of everything that was passed over or repaired."""
+@dataclass(frozen=True)
+class ReadState(ReadOptions):
+    """The options, and a count of everything that was passed over or repaired under them."""
 
-    encoding: str = "utf-8"
-    token_column: int | str | None = None
-    tag_column: int | str | None = None
     # For tagging and teaching: unannotated records count, and their annotation is not read.
     text_only: bool = False
     notes: Counter[str] = field(default_factory=Counter)
@@ -144,14 +145,6 @@ class ReadState:
     on_bad_record: Callable[[InputError], None] | None = None
     # The file's name when it is one of a folder's.
     member: str = ""
-    text_field: str | None = None
-    id_field: str | None = None
-    tag_names: Sequence[str] | None = None
-    span_group: str | None = None
-    triggers: bool = False
-    annotator_field: str | None = None
-    # The format or dialect that the user named.
-    format: str | None = None
     # How many files were read in each dialect, with what was chosen for them.
     dialects: Counter[str] = field(default_factory=Counter)
     # The files of the same format that are read with this one, and what was chosen for them all.

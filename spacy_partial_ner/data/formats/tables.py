@@ -43,10 +43,10 @@ def recognises(opening: Opening) -> bool:
 
 
 def read(path: Path, state: ReadState) -> Iterator[Record]:
-    return records_in(*header_and_rows(path, state), str(path), state)
+    return table_records(*header_and_rows(path, state), str(path), state)
 
 
-def records_in(
+def table_records(
     header: list[str], rows: Iterable[Row], file: str, state: ReadState
 ) -> Iterator[Record]:
     """The records of a table, in the dialect that its columns show."""

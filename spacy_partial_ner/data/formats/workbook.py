@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date, time
 from pathlib import Path
 from typing import Any
@@ -39,15 +40,14 @@ def read(path: Path, state: ReadState) -> Iterator[Record]:
         file = f"{path}[{name}]"
         if len(sheets) > 1:
             # Rows that have no id are known by their number, which each sheet starts anew.
-            state.member = f"{member}[{name}]" if member else name
+            state = replace(state, member=f"{member}[{name}]" if member else name)
         if is_tokens:
             yield from columns.parse_lines(enumerate(map(_as_line, rows), 1), Path(file), state)
             continue
         if titles := sum(map(any, rows[: start - 1])):
             state.notes["rows above the header skipped"] += titles
         body = [(n, row) for n, row in enumerate(rows, 1) if n > start and "".join(row).strip()]
-        yield from tables.records_in(own, body, file, state)
-    state.member = member
+        yield from tables.table_records(own, body, file, state)
 
 
 def sheets_of(path: Path) -> Iterator[tuple[str, list[list[str]]]]:

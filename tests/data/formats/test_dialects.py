@@ -149,7 +149,7 @@ def test_a_new_dialect_takes_no_file_from_the_others(monkeypatch):
         found = {}
         for path in (ROOT / "tests" / "cases").glob("*.json*"):
             with suppress(InputError):
-                list(read_records(path, None, state := ReadState()))
+                list(read_records(path, state := ReadState()))
                 found[path.name] = state.dialects
         return found
 

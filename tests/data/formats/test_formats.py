@@ -8,9 +8,11 @@ from helpers import entities, read_docs, write_jsonl
 from reading import load, mentions, nlp, unknown, written
 
 from spacy_partial_ner import annotated_types
-from spacy_partial_ner.data.corpora import ReadOptions, convert, named, read_corpora
+from spacy_partial_ner.data.corpora import convert, read_corpora
 from spacy_partial_ner.data.corpus import blank
 from spacy_partial_ner.data.documents import to_record
+from spacy_partial_ner.data.inputs import named
+from spacy_partial_ner.data.options import ReadOptions
 from spacy_partial_ner.files import InputError
 
 CASES = Path(__file__).parents[2] / "cases"

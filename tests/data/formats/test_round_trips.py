@@ -16,9 +16,10 @@ from spacy.tokens import Doc, DocBin, Span
 
 from spacy_partial_ner.annotation import marked_shares
 from spacy_partial_ner.data import docbins, formats
-from spacy_partial_ner.data.corpora import ReadOptions, convert
+from spacy_partial_ner.data.corpora import convert
 from spacy_partial_ner.data.documents import read_doc, to_record
 from spacy_partial_ner.data.formats.records import ReadState
+from spacy_partial_ner.data.options import ReadOptions
 from spacy_partial_ner.files import InputError
 from spacy_partial_ner.spans import Mention
 
