@@ -12,18 +12,15 @@ from pathlib import Path
 import typer
 from catalogue import RegistryError
 
-from . import (
-    corpus_commands,
-    export_command,
-    link_command,
-    review_commands,
-    score_commands,
-    serve_command,
-    tag_command,
-    teacher_commands,
-    train_commands,
-)
+from .corpus_commands import convert, inspect
 from .messages import OptionFormatter, with_options
+from .model_commands import compact, export, link
+from .options import with_groups
+from .review_commands import correct, review, suggest
+from .score_commands import compare, evaluate
+from .tag_commands import serve, tag
+from .teacher_commands import distill, extend, merge
+from .train_commands import train
 
 app = typer.Typer(
     help="One spaCy NER pipeline from corpora and models that each know only some types.",
@@ -32,18 +29,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (
-    corpus_commands,
-    train_commands,
-    teacher_commands,
-    score_commands,
-    review_commands,
-    link_command,
-    tag_command,
-    export_command,
-    serve_command,
+_TRAINING = train, distill, extend, review
+# spaCy's overrides, such as --training.dropout, are options that typer does not know.
+_TAKES_OVERRIDES = {"allow_extra_args": True, "ignore_unknown_options": True}
+for command in (
+    *(convert, inspect, train, compact, merge, distill, extend, evaluate, compare),
+    *(review, correct, suggest, link, tag, export, serve),
 ):
-    app.registered_commands += module.app.registered_commands
+    settings = _TAKES_OVERRIDES if command in _TRAINING else None
+    app.command(context_settings=settings)(with_groups(command))
 
 
 def _with_argument_files(arguments: list[str]) -> Iterator[str]:

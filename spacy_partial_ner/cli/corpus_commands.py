@@ -3,24 +3,19 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Option
 
-from ..data.options import ReadOptions
 from ..files import check_outputs
-from .options import Corpora, HtmlFile, JsonFile, Lang, grouped, report
-from .read_options import read_options
-
-app = Typer()
+from .options import Corpora, HtmlFile, JsonFile, Lang, report
+from .read_options import Reading
 
 
-@app.command()
-@grouped(read=read_options)
 def convert(
     source: Annotated[Path, Argument(help="A file or a folder, in any format.")],
     dest: Annotated[
         Path, Argument(help="Ends in .spacy, .jsonl, .tsv, .conll, .csv or .pubtator.")
     ],
-    read: ReadOptions,
+    read: Reading,
     lang: Lang = "en",
     name: Annotated[str | None, Option(help="The corpus's name [default: from SOURCE].")] = None,
 ) -> None:
@@ -30,11 +25,9 @@ def convert(
     print(corpora.convert(source, dest, read, lang=lang, name=name).summary())
 
 
-@app.command()
-@grouped(read=read_options)
 def inspect(
     corpora: Corpora,
-    read: ReadOptions,
+    read: Reading,
     json: JsonFile = None,
     html: HtmlFile = None,
     lang: Lang = "en",

@@ -31,3 +31,6 @@ def decoding_options(
     from ..pipeline.pipelines import Decoding
 
     return Decoding(floors, chosen, gpu_id, context)
+
+
+Decode = Annotated["Decoding", decoding_options]

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from functools import wraps
-from inspect import Parameter, Signature, signature
+from inspect import Parameter, Signature, isfunction, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,6 +22,7 @@ Source = Annotated[
         help="A pipeline, names:[TYPE=]FILE, patterns:FILE, hf:NAME, llm:NAME or predictions.",
     ),
 ]
+Output = Annotated[Path, Option("--output", "-o", help="The folder that gets model-best.")]
 Lang = Annotated[str, Option(help="The language, for its tokenizer.")]
 GpuId = Annotated[int, Option(help="The GPU to use, or -1 for the CPU.")]
 JsonFile = Annotated[Path | None, Option("--json", help="Also write the results as JSON.")]
@@ -36,25 +37,28 @@ Restrict = Annotated[
 ]
 
 
-def grouped(**builders: Callable[..., Any]) -> Callable[[Callable], Callable]:
-    """Show each builder's parameters as the command's own, and pass the command what it builds."""
+def with_groups(command: Callable) -> Callable:
+    """A parameter that is `Annotated[T, builder]` is a group of options: the command line shows
+    the builder's parameters in its place, and the command gets what that builds of them."""
+    own, builders = [], {}
+    for name, parameter in signature(command).parameters.items():
+        if isfunction(builder := getattr(parameter.annotation, "__metadata__", [None])[0]):
+            builders[name] = with_groups(builder)
+        else:
+            own.append(parameter)
     groups = {name: signature(builder).parameters for name, builder in builders.items()}
 
-    def decorate(command: Callable) -> Callable:
-        @wraps(command)
-        def run(**values: Any) -> Any:
-            for name, keys in groups.items():
-                values[name] = builders[name](**{key: values.pop(key) for key in keys})
-            return command(**values)
+    @wraps(command)
+    def run(**values: Any) -> Any:
+        for name, keys in groups.items():
+            values[name] = builders[name](**{key: values.pop(key) for key in keys})
+        return command(**values)
 
-        own = [p for name, p in signature(command).parameters.items() if name not in groups]
-        shared = [parameter for group in groups.values() for parameter in group.values()]
-        parameters = [p.replace(kind=Parameter.KEYWORD_ONLY) for p in (*own, *shared)]
-        run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return run
-
-    return decorate
+    shared = [parameter for group in groups.values() for parameter in group.values()]
+    parameters = [p.replace(kind=Parameter.KEYWORD_ONLY) for p in (*own, *shared)]
+    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
 
 
 def names(text: str) -> list[str]:

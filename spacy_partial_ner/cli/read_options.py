@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from ..data.options import ReadOptions
-from .options import grouped, names, number, pairs
+from .options import names, number, pairs
 
 
 def _named(help: str, metavar: str = "NAME") -> Any:
@@ -41,9 +41,11 @@ def source_options(
     )
 
 
-@grouped(read=source_options)
+SourceReading = Annotated[ReadOptions, source_options]
+
+
 def text_options(
-    read: ReadOptions,
+    read: SourceReading,
     format: Annotated[
         str | None, _named("A format of docs/formats.md [default: told from the file].")
     ] = None,
@@ -63,9 +65,11 @@ def text_options(
     )
 
 
-@grouped(read=text_options)
+TextReading = Annotated[ReadOptions, text_options]
+
+
 def read_options(
-    read: ReadOptions,
+    read: TextReading,
     types: Annotated[
         list[str] | None, _named("Declare these types, and drop the others.", "[CORPUS=]A,B")
     ] = None,
@@ -102,6 +106,9 @@ def read_options(
         triggers=triggers,
         annotator_field=annotator_field,
     )
+
+
+Reading = Annotated[ReadOptions, read_options]
 
 
 def chosen_types(values: list[str] | None) -> list[str] | dict[str, list[str]] | None:

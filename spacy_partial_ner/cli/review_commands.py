@@ -1,33 +1,25 @@
 """`review`, `correct` and `suggest`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Exit, Option
 
 from ..data.options import ReadOptions
 from ..reports.review_reports import correction_table, review_tables, suggestion_table
-from ..training.options import TrainOptions
-from .decoding_options import decoding_options
-from .options import HtmlFile, Source, grouped, names, pairs, report
-from .read_options import read_options, text_options
-from .train_commands import TAKES_OVERRIDES, CorporaAndOverrides, take_overrides, train_options
-
-if TYPE_CHECKING:
-    from ..pipeline.pipelines import Decoding
-
-app = Typer()
+from .decoding_options import Decode
+from .options import HtmlFile, Source, names, pairs, report
+from .read_options import Reading, TextReading
+from .train_commands import CorporaAndOverrides, Training, take_overrides
 
 
-@app.command(context_settings=TAKES_OVERRIDES)
-@grouped(read=read_options, options=train_options)
 def review(
     corpora: CorporaAndOverrides,
     output: Annotated[
         Path, Option("--output", "-o", help="A .jsonl file for Prodigy, or .json for Label Studio.")
     ],
-    read: ReadOptions,
-    options: TrainOptions,
+    read: Reading,
+    options: Training,
     model: Annotated[
         str | None, Option(help="Judge by this pipeline, in place of cross-validation.")
     ] = None,
@@ -58,15 +50,13 @@ def review(
     print(f"Wrote {len(found['sentences']):,} sentences to {output}.")
 
 
-@app.command()
-@grouped(read=read_options)
 def correct(
     corpus: Annotated[Path, Argument(help="The corpus that was reviewed.")],
     corrections: Annotated[
         list[Path], Argument(metavar="CORRECTIONS...", help="Exports of Prodigy or Label Studio.")
     ],
     output: Annotated[Path, Option("--output", "-o", help="The copy; its name gives its format.")],
-    read: ReadOptions,
+    read: Reading,
 ) -> None:
     """Apply review's sentences, once mended, to a copy of their corpus.
 
@@ -81,8 +71,6 @@ def correct(
         raise Exit(1)
 
 
-@app.command()
-@grouped(read=text_options, decoding=decoding_options)
 def suggest(
     model: Source,
     source: Annotated[Path, Argument(metavar="INPUT", help="The pool of text, in any format.")],
@@ -94,8 +82,8 @@ def suggest(
             help="Sentences: .jsonl for Prodigy, or .json for Label Studio. Names: .csv or .tsv.",
         ),
     ],
-    read: ReadOptions,
-    decoding: "Decoding",
+    read: TextReading,
+    decoding: Decode,
     teacher: Annotated[
         list[str] | None, Option(metavar="SOURCE", help="A further source; repeatable.")
     ] = None,

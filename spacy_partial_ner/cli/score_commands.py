@@ -1,30 +1,22 @@
 """`evaluate` and `compare`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Option
 
-from ..data.options import ReadOptions
 from ..files import check_outputs
 from ..reports.tables import comparison_report_tables, evaluation_tables
-from .decoding_options import decoding_options
-from .options import Corpora, HtmlFile, JsonFile, Lang, Restrict, Source, grouped, report
-from .read_options import read_options
-
-if TYPE_CHECKING:
-    from ..pipeline.pipelines import Decoding
-
-app = Typer()
+from .decoding_options import Decode
+from .options import Corpora, HtmlFile, JsonFile, Lang, Restrict, Source, report
+from .read_options import Reading
 
 
-@app.command()
-@grouped(read=read_options, decoding=decoding_options)
 def evaluate(
     model: Source,
     corpora: Corpora,
-    read: ReadOptions,
-    decoding: "Decoding",
+    read: Reading,
+    decoding: Decode,
     json: JsonFile = None,
     errors: Annotated[
         Path | None, Option(help="Write each error in its sentence (.jsonl, .json or .csv).")
@@ -76,15 +68,13 @@ def evaluate(
         charts.save_confidence_chart(scores, plot)
 
 
-@app.command()
-@grouped(read=read_options, decoding=decoding_options)
 def compare(
     models: Annotated[
         list[str], Argument(metavar="MODEL MODEL...", help="Pipelines or other sources.")
     ],
     on: Annotated[list[Path], Option(metavar="CORPUS...", help="The corpora to score on.")],
-    read: ReadOptions,
-    decoding: "Decoding",
+    read: Reading,
+    decoding: Decode,
     json: JsonFile = None,
     html: HtmlFile = None,
     restrict: Restrict = False,

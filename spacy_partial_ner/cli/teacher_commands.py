@@ -3,33 +3,19 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Context, Option, Typer
+from typer import Argument, Context, Option
 
-from ..data.options import ReadOptions
-from ..training.options import TrainOptions
-from .options import Lang, Model, grouped, names, pairs, report
-from .read_options import chosen_types, read_options, source_options
-from .train_commands import (
-    TAKES_OVERRIDES,
-    Dev,
-    Output,
-    Text,
-    finish,
-    take_overrides,
-    train_options,
-)
-
-app = Typer()
+from .options import Lang, Model, Output, names, pairs, report
+from .read_options import Reading, SourceReading, chosen_types
+from .train_commands import Dev, Text, Training, finish, take_overrides
 
 
-@app.command()
-@grouped(read=source_options)
 def merge(
     models: Annotated[
         list[str], Argument(metavar="MODEL...", help="Pipelines, or sources such as names:FILE.")
     ],
     output: Output,
-    read: ReadOptions,
+    read: SourceReading,
     rename: Annotated[
         list[str] | None,
         Option(metavar="[MODEL:]OLD=NEW", help="Rename a type, in all models or one; repeatable."),
@@ -49,14 +35,12 @@ def merge(
     report(tables.member_tables(merged))
 
 
-@app.command(context_settings=TAKES_OVERRIDES)
-@grouped(read=read_options, options=train_options)
 def distill(
     context: Context,
     text: Text,
     output: Output,
-    read: ReadOptions,
-    options: TrainOptions,
+    read: Reading,
+    options: Training,
     teacher: Annotated[
         list[str] | None,
         Option(help="A pipeline, predictions, or a source such as llm:NAME; repeatable."),
@@ -104,13 +88,11 @@ def distill(
     report(tables.student_tables(scores))
 
 
-@app.command(context_settings=TAKES_OVERRIDES)
-@grouped(read=read_options, options=train_options)
 def extend(
     model: Model,
     output: Output,
-    read: ReadOptions,
-    options: TrainOptions,
+    read: Reading,
+    options: Training,
     corpora: Annotated[
         list[str] | None,
         Argument(metavar="CORPUS... [--section.setting VALUE]...", help="The new types' corpora."),

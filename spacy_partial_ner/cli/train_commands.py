@@ -1,24 +1,21 @@
-"""`train` and `compact`, and the options that every training command has."""
+"""`train`, and the options that every training command has."""
 
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option, Typer
+from typer import Argument, Option
 
-from ..data.options import ReadOptions, name_list
+from ..data.options import name_list
 from ..training.options import TrainOptions
-from .options import GpuId, Model, grouped, names, numbers, pairs, report
-from .read_options import read_options
+from .options import GpuId, Output, names, numbers, pairs, report
+from .read_options import Reading
 
-app = Typer()
-TAKES_OVERRIDES = {"allow_extra_args": True, "ignore_unknown_options": True}
 # spaCy's overrides arrive among the corpora, so these are strings and not paths.
 CorporaAndOverrides = Annotated[
     list[str],
     Argument(metavar="CORPUS... [--section.setting VALUE]...", help="Corpora in any format."),
 ]
-Output = Annotated[Path, Option("--output", "-o", help="The folder that gets model-best.")]
 Dev = Annotated[
     list[Path] | None, Option(metavar="CORPUS", help="Dev data; repeatable [default: held out].")
 ]
@@ -102,12 +99,13 @@ def train_options(
     )
 
 
-@app.command(context_settings=TAKES_OVERRIDES)
-@grouped(read=read_options, options=train_options)
+Training = Annotated[TrainOptions, train_options]
+
+
 def train(
     output: Output,
-    read: ReadOptions,
-    options: TrainOptions,
+    read: Reading,
+    options: Training,
     corpora: CorporaAndOverrides = None,  # type: ignore[assignment]
     dev: Dev = None,
     text: Annotated[
@@ -117,23 +115,14 @@ def train(
     source: Annotated[str | None, Option("--from", help="Fine-tune this pipeline.")] = None,
 ) -> None:
     """Train one tagger from corpora, name lists and rules that each know only part."""
-    paths, options = take_overrides(corpora or [], options)
+    arguments, options = take_overrides(corpora or [], options)
+    paths = list(map(Path, arguments))
     from ..training import trainer
 
-    settings: dict[str, Any] = {"source": source, "read": read, "options": options}
-    finish(
-        trainer.train(list(map(Path, paths)), output, dev=dev or (), text=text or (), **settings),
-        output,
+    scores = trainer.train(
+        paths, output, dev=dev or (), text=text or (), source=source, read=read, options=options
     )
-
-
-@app.command()
-def compact(model: Model, output: Output) -> None:
-    """Save a trained model with a reduced copy of its word vectors, a tenth of their size."""
-    from ..training import compaction
-
-    compaction.compact(model, output)
-    print(f"Saved {output / 'model-best'}")
+    finish(scores, output)
 
 
 def finish(scores: dict[str, Any], output: Path) -> None:

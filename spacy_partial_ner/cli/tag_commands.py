@@ -1,21 +1,15 @@
-"""`tag`."""
+"""`tag` and `serve`."""
 
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Exit, Option
 
-from ..data.options import ReadOptions
-from .decoding_options import decoding_options
-from .options import Lang, Source, grouped
-from .read_options import text_options
-
-if TYPE_CHECKING:
-    from ..pipeline.pipelines import Decoding
-
-app = Typer()
+from .decoding_options import Decode
+from .options import Lang, Source
+from .read_options import SourceReading, TextReading
 
 
 class Engine(StrEnum):
@@ -23,8 +17,6 @@ class Engine(StrEnum):
     ray = "ray"
 
 
-@app.command()
-@grouped(read=text_options, decoding=decoding_options)
 def tag(
     model: Source,
     source: Annotated[
@@ -39,8 +31,8 @@ def tag(
             help="A .jsonl, .csv, .spacy, .pubtator, .tsv or .html file; a folder for Ray.",
         ),
     ],
-    read: ReadOptions,
-    decoding: "Decoding",
+    read: TextReading,
+    decoding: Decode,
     n_process: Annotated[int, Option(min=1, help="Processes, or Ray actors.")] = 1,
     engine: Engine = Engine.local,
     address: Annotated[
@@ -62,3 +54,24 @@ def tag(
             print(f"  {count:,} {note}")
     if summary.rejected:
         raise Exit(1)
+
+
+def serve(
+    model: Annotated[
+        str, Argument(help="A pipeline, names:[TYPE=]FILE, patterns:FILE or hf:NAME.")
+    ],
+    decoding: Decode,
+    read: SourceReading,
+    host: Annotated[
+        str, Option(help="Any address but loopback needs a token in PARTIAL_NER_SERVE_TOKEN.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 9090,
+    max_bytes: Annotated[int, Option(min=1, help="Refuse a larger request.")] = 10_000_000,
+    lang: Lang = "en",
+) -> None:
+    """Tag texts over HTTP, and pre-label tasks for Label Studio."""
+    from ..serving import server
+
+    server.serve(
+        model, host=host, port=port, max_bytes=max_bytes, read=read, decoding=decoding, lang=lang
+    )
