@@ -88,6 +88,12 @@ def set_sentences(doc: Doc, starts: Iterable[int]) -> None:
         doc.user_data[GIVEN_SENTENCES] = True
 
 
+def set_sentences_at(doc: Doc, characters: Iterable[int]) -> None:
+    """As `set_sentences`, from where the sentences start in the text."""
+    firsts = doc.to_array("IDX").astype(int).searchsorted(list(characters))
+    set_sentences(doc, firsts[firsts < len(doc)].tolist())
+
+
 def annotated_types(doc: Doc) -> frozenset[str] | None:
     """The types declared for the whole of `doc`, or None if it has no declaration."""
     if DECLARATION not in doc.spans:

@@ -36,7 +36,7 @@ correct = showing(review_reports.correction_table)(corrections.correct)
 distill = showing(lambda found: [*training_tables(found), *student_tables(found)])(
     distillation.distill
 )
-evaluate = showing(tables.evaluation_tables)(scores.evaluate)
+evaluate = showing(tables.score_tables)(scores.evaluate)
 extend = showing(lambda found: [*training_tables(found), *extension_tables(found)])(
     extension.extend
 )

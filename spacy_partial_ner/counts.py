@@ -1,5 +1,6 @@
 """Counts of the mentions that are right, predicted and there to be found, and their scores."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
 from typing import Any
 
@@ -7,6 +8,12 @@ import numpy as np
 
 # A set for each document.
 Mentions = Sequence[Set[Any]]
+# The three counts by a corpus's or a source's name, and by type.
+Tallies = dict[str, dict[str, np.ndarray]]
+
+
+def new_tallies() -> Tallies:
+    return defaultdict(lambda: defaultdict(lambda: np.zeros(3)))
 
 
 def tally(predicted: Mentions, gold: Mentions) -> np.ndarray:
@@ -15,7 +22,7 @@ def tally(predicted: Mentions, gold: Mentions) -> np.ndarray:
     return np.array(counts, dtype=float).reshape(-1, 3)
 
 
-def prf(counts: Iterable[np.ndarray]) -> dict[str, float]:
+def prf(counts: Iterable[Any]) -> dict[str, float]:
     """The precision, recall and F1 of some counts together. They need not be whole numbers."""
     right, predicted, gold = sum(counts, np.zeros(3)).tolist()
     f_score = 2 * right / (predicted + gold or 1)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 # Any tuple that begins with a start and an end.
 S = TypeVar("S", bound=tuple)
@@ -56,3 +56,10 @@ def overlapping(spans: Sequence[S], other: tuple) -> Sequence[S]:
     first = bisect_right(spans, other[0], key=lambda span: span[1])
     stop = bisect_left(spans, other[1], key=lambda span: span[0])
     return spans[first:stop]
+
+
+def stripped(text: str, span: Any) -> Any:
+    """A named tuple with a start and an end in `text`, without the white space at its ends."""
+    inner = text[span.start : span.end]
+    start = span.end - len(inner.lstrip())
+    return span._replace(start=start, end=start + len(inner.strip()))

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..files import check_outputs
-from ..reports.tables import comparison_report_tables, evaluation_tables
+from ..reports.tables import comparison_report_tables, score_tables
 from .decoding_options import Decode
 from .options import Corpora, HtmlFile, JsonFile, Lang, Restrict, Source, report
 from .read_options import Reading
@@ -57,7 +57,7 @@ def evaluate(
         trained_on=trained_on,
         lang=lang,
     )
-    report(evaluation_tables(scores), {key: scores[key] for key in scores if key != "errors"}, json)
+    report(score_tables(scores), {key: scores[key] for key in scores if key != "errors"}, json)
     if "calibration" in scores:
         print(f"Expected calibration error: {scores['calibration']['error']:.3f}")
     if errors:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..counts import prf
-from .consensus import Annotators, Tallies, tallies
+from ..counts import Tallies, prf
+from .consensus import Annotators, tallies
 from .formats.records import Record
 
 

@@ -6,14 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..counts import prf
+from ..counts import Tallies, new_tallies, prf
 from ..spans import Mention, likeliest
 from .formats.records import Record
 
 # What each of those who saw a text marked in it, by their names.
 Answers = Mapping[str, Sequence[Mention]]
-# By name and by type, how many mentions are right, marked, and there to be found.
-Tallies = dict[str, dict[str, np.ndarray]]
 # Fewer than this share their errors too much for agreement to tell who is reliable, so they vote.
 _MANY = 5
 _ROUNDS, _FLOOR = 20, 0.01
@@ -40,7 +38,7 @@ def likely_mentions(
 
 def tallies(texts: Sequence[Answers], truths: Sequence[Sequence[Mention]]) -> Tallies:
     """Each one's answers against `truths`, whose mentions count as much as they are likely."""
-    found: Tallies = defaultdict(lambda: defaultdict(lambda: np.zeros(3)))
+    found = new_tallies()
     for answers, truth in zip(texts, truths):
         chances = {mention[:3]: _chance(mention) for mention in truth}
         for name, mentions in answers.items():

@@ -19,7 +19,7 @@ from ..annotation import (
     declare,
     marked_shares,
     register_confidence,
-    set_sentences,
+    set_sentences_at,
 )
 from ..files import InputError
 from ..pipeline.linker_spans import LINK, link_of, store_name
@@ -174,6 +174,5 @@ def _with_structure(doc: Doc, record: Record) -> Doc:
         if value is not None:
             doc.user_data[key] = value
     if record.sentence_starts:
-        firsts = np.searchsorted(doc.to_array("IDX").astype(int), record.sentence_starts)
-        set_sentences(doc, firsts[firsts < len(doc)].tolist())
+        set_sentences_at(doc, record.sentence_starts)
     return doc

@@ -11,17 +11,10 @@ from spacy.training import Example
 from spacy.util import registry
 from spacy.vocab import Vocab
 
-from ..annotation import (
-    GIVEN_SENTENCES,
-    annotated_types,
-    corpus_name,
-    declare,
-    marked_shares,
-    set_sentences,
-)
+from ..annotation import annotated_types, corpus_name, declare, marked_shares
 from ..batching import evenly
 from ..pipeline.loss.alignment import ALIGNED
-from ..pipeline.tokenizer import tokenised
+from ..pipeline.tokenizer import as_input
 from . import docbins
 from .pieces import Piece, pieces, split
 
@@ -127,14 +120,4 @@ def read_docbin(path: Path, name: str, vocab: Vocab, limit: int = 0) -> Iterator
 
 
 def make_example(nlp: Language, reference: Doc, retokenize: bool) -> Example:
-    """`reference` beside its text as `nlp` reads it, with the file's sentences if it has them."""
-    if reference.has_unknown_spaces and not retokenize:
-        spaces = reference.to_array("SPACY").astype(bool).tolist()
-        predicted = Doc(nlp.vocab, words=[token.text for token in reference], spaces=spaces)
-    else:
-        predicted = tokenised(nlp.tokenizer, reference.text)
-    if reference.user_data.get(GIVEN_SENTENCES):
-        starts = reference.to_array("IDX")[reference.to_array("SENT_START") == 1]
-        firsts = predicted.to_array("IDX").searchsorted(starts)
-        set_sentences(predicted, firsts[firsts < len(predicted)].tolist())
-    return Example(predicted, reference)
+    return Example(as_input(nlp, reference, retokenize), reference)

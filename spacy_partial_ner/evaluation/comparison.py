@@ -72,9 +72,9 @@ def compare(
         asked_ahead(nlp, (records_in(loaded)))
         for corpus in loaded:
             warn_if_foreign(nlp, corpus)
-            with restricted(nlp, corpus.types if restrict else None) as used:
-                examples = (e for docs in batches(corpus.docs) for e in predict(used, docs))
-                wanted, guessed, partial = zip(*map(_mentions, examples))
+            used = restricted(nlp, corpus.types if restrict else None)
+            examples = (e for docs in batches(corpus.docs) for e in predict(used, docs))
+            wanted, guessed, partial = zip(*map(_mentions, examples))
             gold[corpus.name], found[corpus.name][name] = list(wanted), list(guessed)
             incomplete.update([corpus.name] if any(partial) else ())
         check_answers(nlp)

@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from spacy.language import Language
-from spacy.scorer import PRFScore
 from spacy.tokens import Span
 from spacy.training import Example
 
 from ..annotation import corpus_name, marked_shares
+from ..counts import prf
 from ..linking.annotations import ids_in, is_right, meant
 from ..pipeline.linker import ConceptLinker, linker_in
 from ..pipeline.linker_index import ConceptIndex
 from ..pipeline.linker_spans import Link, link_of
 from ..pipeline.pipelines import merged_component
 from ..pipeline.scoring import Judged, MentionKey
-from ..pipeline.subtypes import SUBTYPES, Subtypes
+from ..pipeline.subtypes import Subtypes, subtypes_of
 from ..spans import Mention
 
 LINK_KINDS = WRONG_LINK, MISSED_LINK = "wrong link", "missed link"
@@ -75,7 +75,7 @@ class LinkTally:
                 self.counts[corpus, key[2]]["predicted"] += 1
         if not any(span.kb_id for span in gold.values()):
             return {}
-        subtypes = Subtypes(example.predicted.user_data.get(SUBTYPES))
+        subtypes = subtypes_of(example.predicted)
         labels = {key[2] for key in gold}
         by_type = {label: next(routes(self.nlp, label, subtypes), None) for label in labels}
         self._count_gold_mentions(corpus, example.reference.text, gold.values(), by_type)
@@ -115,9 +115,8 @@ class LinkTally:
             has_linker = n["right"] + n["wrong"] + n["none"] > 0
             if not (n["mentions"] and (has_linker or n["predicted"])):
                 continue
-            false, missed = n["predicted"] - n["found"], n["mentions"] - n["found"]
             score: dict[str, Any] = {"mentions": n["mentions"]}
-            score |= PRFScore(tp=n["found"], fp=false, fn=missed).to_dict()
+            score |= prf([(n["found"], n["predicted"], n["mentions"])])
             if has_linker:
                 shares = {key: n[key] / n["mentions"] for key in ("right", "wrong", "none")}
                 score["gold_mentions"] = shares

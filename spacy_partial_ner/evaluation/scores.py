@@ -16,10 +16,10 @@ from ..data.corpus import Corpus, records_in
 from ..data.folders import DEV, TEST, TRAIN, chosen_parts
 from ..data.inputs import Corpora, named
 from ..data.options import ReadOptions
-from ..data.reader import make_example
-from ..pipeline.likelihood import Likely, at_level, is_exact, likely_spans, subtypes_of
-from ..pipeline.pipelines import Decoding, known_types, restricted, retokenizes
+from ..pipeline.likelihood import Likely, at_level, has_probabilities, likely_spans
+from ..pipeline.pipelines import Decoding, known_types, restricted, untagged
 from ..pipeline.scoring import Judged, judge, score_entities
+from ..pipeline.subtypes import subtypes_of
 from ..sources.kinds import asked_ahead, check_answers, open_model
 from .errors import ErrorTally
 from .links import LinkTally
@@ -73,8 +73,7 @@ def evaluate(
     """
     corpora = test_parts(corpora, read)
     nlp = open_model(model, decoding, read, lang)
-    has_probabilities = any(is_exact(pipe) for _, pipe in nlp.pipeline)
-    if curve and not has_probabilities:
+    if curve and not has_probabilities(nlp):
         raise ValueError("Precision against recall needs a pipeline with unified_ner")
     loaded = load_for_scoring(corpora, nlp, read)
     asked_ahead(nlp, (records_in(loaded)))
@@ -83,17 +82,17 @@ def evaluate(
 
     def examples(corpus: Corpus) -> Iterator[Example]:
         warn_if_foreign(nlp, corpus)
-        with restricted(nlp, corpus.types if restrict else None) as used:
-            for docs in batches(corpus.docs):
-                for example, likely in _tagged(used, docs, errors and has_probabilities):
-                    judged = judge(example)
-                    calibration.add(example.reference, judged)
-                    link_errors = links.add(example, judged)
-                    if tally:
-                        tally.add(example.reference, judged, likely, link_errors)
-                    yield example
-                if curve:
-                    sweep.add(used, docs)
+        used = restricted(nlp, corpus.types if restrict else None)
+        for docs in batches(corpus.docs):
+            for example, likely in _tagged(used, docs, errors and has_probabilities(nlp)):
+                judged = judge(example)
+                calibration.add(example.reference, judged)
+                link_errors = links.add(example, judged)
+                if tally:
+                    tally.add(example.reference, judged, likely, link_errors)
+                yield example
+            if curve:
+                sweep.add(used, docs)
 
     scores = score_entities(example for corpus in loaded for example in examples(corpus))
     check_answers(nlp)
@@ -143,12 +142,6 @@ def warn_if_foreign(nlp: Language, corpus: Corpus) -> None:
             f"{corpus.name} has {', '.join(foreign)}, but the model tags only "
             f"{', '.join(sorted(known))}. `rename` matches names, and `types` leaves types out."
         )
-
-
-def untagged(nlp: Language, references: Iterable[Doc]) -> list[Doc]:
-    """The references' texts, in the tokens that the pipeline was trained for."""
-    retokenize = retokenizes(nlp)
-    return [make_example(nlp, reference, retokenize).predicted for reference in references]
 
 
 def predict(nlp: Language, references: Iterable[Doc]) -> list[Example]:

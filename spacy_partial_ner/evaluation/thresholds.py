@@ -1,21 +1,19 @@
 """Scores at a range of thresholds from one pass over the data."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from spacy.language import Language
-from spacy.scorer import PRFScore
 from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.util import minibatch
 
 from ..annotation import corpus_name, marked_shares
-from ..data.reader import make_example
+from ..counts import prf
 from ..pipeline.chooser import by_family
-from ..pipeline.pipelines import our_component, retokenizes
+from ..pipeline.pipelines import our_component, untagged
 from ..pipeline.scoring import judge, marked_share
 from ..spans import likeliest
 
@@ -38,7 +36,7 @@ class ThresholdSweep:
         pipe, roots = own.with_settings(context=context), own.hierarchy.lineage
         upstream = nlp.pipe_names[: nlp.pipe_names.index(own.name)]
         for batch in minibatch(references, size=nlp.batch_size):
-            docs = [make_example(nlp, reference, retokenizes(nlp)).predicted for reference in batch]
+            docs = untagged(nlp, batch)
             for name in upstream:
                 docs = list(map(nlp.get_pipe(name), docs))
             found = pipe.predict_with_spans(docs, THRESHOLDS[0] / (5 if pipe.subtypes else 1))
@@ -55,8 +53,8 @@ class ThresholdSweep:
                         (roots(key[2])[-1], span._.confidence or 1.0, key in gold, source)
                     )
 
-    def scores(self, label: str | None = None) -> list[PRFScore]:
-        """One for each of THRESHOLDS. False guesses in an incomplete corpus are estimated."""
+    def counts(self, label: str | None = None) -> np.ndarray:
+        """[THRESHOLDS, 3]. False guesses in an incomplete corpus are estimated."""
         shares: dict[str | None, float] = {None: 1.0}
         for corpus in {guess[3] for guess in self.guesses if guess[3] is not None}:
             outcomes = [
@@ -67,37 +65,29 @@ class ThresholdSweep:
             (p, right, shares[own]) for kind, p, right, own in self.guesses if label in (None, kind)
         ]
         chances, is_right, weights = np.array(rows).reshape(-1, 3).T
-        kept, wanted = (
-            chances > np.array(THRESHOLDS)[:, None],
-            self.gold[label] if label else self.gold.total(),
+        kept = chances > np.array(THRESHOLDS)[:, None]
+        right, wanted = kept @ is_right, self.gold[label] if label else self.gold.total()
+        return np.column_stack(
+            np.broadcast_arrays(right, np.maximum(kept @ weights, right), wanted)
         )
-        return [
-            PRFScore(tp=int(right), fp=max(made - right, 0), fn=wanted - int(right))
-            for right, made in zip((kept @ is_right).tolist(), (kept @ weights).tolist())
-        ]
 
     def curve(self) -> list[dict[str, Any]]:
-        return [
-            {"threshold": value, **score.to_dict()}
-            for value, score in zip(THRESHOLDS, self.scores())
-        ]
+        return [{"threshold": at, **prf([own])} for at, own in zip(THRESHOLDS, self.counts())]
 
-    def at(self, threshold: float, label: str | None = None) -> PRFScore:
-        """The score at the nearest of THRESHOLDS."""
-        return self.scores(label)[np.abs(np.array(THRESHOLDS) - threshold).argmin()]
+    def f_score(self, threshold: float) -> float:
+        return prf([self.counts()[_nearest(threshold)]])["f"]
 
     def best(self, usual: float, label: str | None = None) -> float:
         """The threshold that gains most for certain, and `usual` if none does.
 
         Guesses raise F1 if the share of them that is right is over half of the overall F1.
         """
-        start, needed = self.at(usual, label), self.at(usual).fscore / 2
+        counts, needed = self.counts(label), self.f_score(usual) / 2
+        right, made, _ = (counts - counts[_nearest(usual)]).T
+        errors = np.sqrt(abs(made) * needed * (1 - needed))
+        gains = right - needed * made - _STANDARD_ERRORS * errors
+        return THRESHOLDS[gains.argmax()] if gains.max() > 0 else usual
 
-        def certain_gain(score: PRFScore) -> float:
-            right, made = score.tp - start.tp, score.tp + score.fp - start.tp - start.fp
-            error = math.sqrt(abs(made) * needed * (1 - needed))
-            return right - needed * made - _STANDARD_ERRORS * error
 
-        gains = dict(zip(THRESHOLDS, map(certain_gain, self.scores(label))))
-        best = max(gains, key=gains.__getitem__)
-        return best if gains[best] > 0 else usual
+def _nearest(threshold: float) -> int:
+    return int(np.abs(np.array(THRESHOLDS) - threshold).argmin())

@@ -3,7 +3,6 @@
 import logging
 import re
 import shlex
-from collections.abc import Iterator
 from importlib.metadata import packages_distributions
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,7 +16,7 @@ from spacy.language import Language
 from thinc.api import PyTorchShim
 
 from ..files import InputError, PathLike, check_outputs
-from ..pipeline.merged import MergedNER
+from ..pipeline.merged import with_members
 from ..pipeline.pipelines import Pipeline, layers_of, load_pipeline, saved_path
 from ..sources.component import SourceNER
 from ..sources.kinds import name_of
@@ -78,15 +77,8 @@ def _normal_version(version: str) -> str:
         raise ValueError(f"`version` must be like 1.2.0; got {version!r}") from None
 
 
-def _with_members(nlp: Language) -> Iterator[Language]:
-    yield nlp
-    for _, pipe in nlp.components:
-        for member in pipe.members if isinstance(pipe, MergedNER) else ():
-            yield from _with_members(member.nlp) if member.nlp else ()
-
-
 def _check_exportable(nlp: Language, where: str) -> None:
-    for each in _with_members(nlp):
+    for each in with_members(nlp):
         for name, pipe in each.components:
             if isinstance(pipe, SourceNER):
                 raise _needs_a_student(where)

@@ -98,6 +98,11 @@ def listeners(model: Model) -> list[Model]:
     return [node for node in model.walk() if hasattr(node, "upstream_name")]
 
 
+def listeners_of(pipe: Any) -> Sequence[str]:
+    """The components that get their input from `pipe`, if it is a shared encoder."""
+    return getattr(pipe, "listening_components", ())
+
+
 def resize_tagger(
     model: Model, n_tags: int, places: Sequence[int] | None = None, outside: int | None = None
 ) -> Model:

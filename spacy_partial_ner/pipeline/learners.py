@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 from spacy.training import Example, validate_examples
 from thinc.api import Optimizer, set_dropout_rate, to_numpy
 
-from ..ml.models import Scores, listeners
+from ..ml.models import Scores, listeners, listeners_of
 from ..ml.shim import stop_leaks
 from .loss.alignment import supervision_of
 from .loss.biases import Supervisor
@@ -39,7 +39,7 @@ class Learner:
         if nlp:
             self.pipe.belongs_to(nlp)
             for _, other in nlp.pipeline:
-                if self.pipe.name in getattr(other, "listening_components", ()):
+                if self.pipe.name in listeners_of(other):
                     stop_leaks(other.model)  # type: ignore[attr-defined]
 
     def step(

@@ -7,8 +7,8 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..annotation import offsets_without_spaces, register_confidence
-from .scoring import MentionKey
-from .subtypes import SUBTYPES, Subtypes
+from .scoring import MentionKey, judged_as, keyed_entities
+from .subtypes import Subtypes
 
 Likely = dict[MentionKey, float]
 _BEAM_WIDTH = 16
@@ -16,6 +16,10 @@ _BEAM_WIDTH = 16
 
 def is_exact(pipe: Any) -> bool:
     return hasattr(pipe, "predict_with_spans")
+
+
+def has_probabilities(nlp: Language) -> bool:
+    return any(is_exact(pipe) for _, pipe in nlp.pipeline)
 
 
 def likely_spans(
@@ -46,17 +50,9 @@ def likely_spans(
                 if probability > floor and offsets[start] < offsets[end]:
                     likely[offsets[start], offsets[end], label] = min(probability, 1.0)
     for doc, likely in zip(docs, found):
-        offsets = offsets_without_spaces(doc).tolist()
-        for entity in doc.ents:
-            key, confidence = (offsets[entity.start], offsets[entity.end], entity.label_), 1.0
-            if entity._.confidence is not None:
-                confidence = entity._.confidence
-            likely.setdefault(key, confidence)
+        for key, entity in keyed_entities(doc).items():
+            likely.setdefault(key, 1.0 if entity._.confidence is None else entity._.confidence)
     return list(zip(docs, found))
-
-
-def subtypes_of(tagged: Doc) -> Subtypes:
-    return Subtypes(tagged.user_data.get(SUBTYPES))
 
 
 def at_level(
@@ -68,10 +64,9 @@ def at_level(
     """The spans of `types`, with subtypes summed into the parent that stands for them there, or
     into the one that is `given` for that very span."""
     found: Likely = {}
-    for (start, end, own), probability in likely.items():
-        as_given = (label for label in subtypes.lineage(own) if (start, end, label) in given)
-        if label := next(as_given, None) or subtypes.among(own, types):
-            found[start, end, label] = min(found.get((start, end, label), 0) + probability, 1.0)
+    for own, probability in likely.items():
+        if key := judged_as(own, subtypes, types, given):
+            found[key] = min(found.get(key, 0) + probability, 1.0)
     return found
 
 

@@ -17,7 +17,8 @@ from ..spans import Mention
 from .linker_abbreviations import full_names
 from .linker_index import ConceptIndex, Ranking, Tables
 from .linker_spans import Candidate, Link, link_of, register_links, store_link
-from .subtypes import SUBTYPES, Subtypes
+from .storage import check_version
+from .subtypes import Subtypes, subtypes_of
 from .word_texts import text_of
 
 FACTORY = "concept_linker"
@@ -58,7 +59,7 @@ class ConceptLinker:
         if not self.indexes:
             raise ValueError(f"'{self.name}' has no concepts. `partial-ner link` makes a linker.")
         register_links()
-        subtypes = Subtypes(doc.user_data.get(SUBTYPES))
+        subtypes = subtypes_of(doc)
         entities, mentions = [], []
         for entity in doc.ents:
             if (label := self.list_for(entity.label_, subtypes)) is not None:
@@ -155,8 +156,7 @@ class ConceptLinker:
             cfg = json.loads(arrays["cfg"].tobytes())
         except (ValueError, KeyError, EOFError, BadZipFile):
             raise InputError(where, "this file is damaged") from None
-        if cfg["format_version"] > _FORMAT_VERSION:
-            raise InputError(where, "a newer release saved this. Upgrade spacy-partial-ner.")
+        check_version(cfg["format_version"], _FORMAT_VERSION, where)
         self.threshold = cfg["threshold"] if self._configured is None else self._configured
         self.indexes = {
             label: ConceptIndex(

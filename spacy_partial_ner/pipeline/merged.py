@@ -16,12 +16,14 @@ from spacy.vocab import Vocab
 
 from ..annotation import blocked_tokens, register_confidence, set_span_group
 from ..files import InputError, listed
+from ..spans import stripped
 from .chooser import Threshold
 from .component import DEFAULT_CONFIG, FACTORY_META, CRFComponent
 from .linker_spans import register_links, store_link
 from .merged_copies import is_saved_with, packed, unpacked
 from .merged_members import Found, Member, flatten, load_members, save_members
 from .pipelines import MERGED_FACTORY, check_types
+from .storage import check_version
 from .subtypes import SUBTYPES
 from .token_splits import split_tokens
 
@@ -127,8 +129,7 @@ class MergedNER(Pipe):
             cfg = json.loads(file.read_text("utf-8"))
         except ValueError:
             raise InputError(file, "this file is damaged") from None
-        if cfg["format_version"] > _FORMAT_VERSION:
-            raise InputError(file, "a newer release saved this. Upgrade spacy-partial-ner.")
+        check_version(cfg["format_version"], _FORMAT_VERSION, file)
         self.members = load_members(cfg["members"], Path(path), self.vocab)
         self._active_labels = cfg["active_labels"]
         self._apply(**self._configured)
@@ -234,20 +235,23 @@ class MergedNER(Pipe):
             self.active_labels = active_labels  # type: ignore[assignment]
 
 
+def with_members(nlp: Language) -> Iterator[Language]:
+    """A pipeline, and all those that are merged into it."""
+    yield nlp
+    for _, pipe in nlp.components:
+        for member in pipe.members if isinstance(pipe, MergedNER) else ():
+            yield from with_members(member.nlp) if member.nlp else ()
+
+
 def _aligned(doc: Doc, found: list[Found]) -> tuple[Doc, list[Found]]:
     """The doc with a token boundary at each end of each entity, and the entities. One that needs a
     new boundary loses any white space at its ends."""
     if all(doc.char_span(entity.start, entity.end) for entity in found):
         return doc, found
-    text, trimmed = doc.text, []
-    for entity in found:
-        if not doc.char_span(entity.start, entity.end):
-            inner = text[entity.start : entity.end]
-            start = entity.end - len(inner.lstrip())
-            entity = entity._replace(start=start, end=start + len(inner.strip()))
-        if entity.start < entity.end:
-            trimmed.append(entity)
-    return split_tokens(doc, {edge for entity in trimmed for edge in entity[:2]}), trimmed
+    text = doc.text
+    found = [each if doc.char_span(*each[:2]) else stripped(text, each) for each in found]
+    found = [entity for entity in found if entity.start < entity.end]
+    return split_tokens(doc, {edge for entity in found for edge in entity[:2]}), found
 
 
 @Language.factory(

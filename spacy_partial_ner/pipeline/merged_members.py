@@ -10,15 +10,22 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
-from ..annotation import GIVEN_SENTENCES, register_confidence, set_sentences
+from ..annotation import register_confidence
 from ..spans import first_come, longest
 from . import merged_copies as copies
 from .component import CRFComponent
 from .linker import linker_in
 from .linker_spans import Link, link_of
-from .pipelines import Decoding, adjustable, entity_types, merged_component, restricted, retokenizes
+from .pipelines import (
+    Adjustable,
+    Decoding,
+    entity_types,
+    merged_component,
+    pipes_of,
+    restricted,
+    untagged,
+)
 from .rules import RuleNER
-from .tokenizer import tokenised
 
 
 class Found(NamedTuple):
@@ -57,7 +64,7 @@ class Member:
     @property
     def pipes(self) -> list[Any]:
         """The components that our settings reach."""
-        return adjustable(self.nlp) if self.nlp else []
+        return pipes_of(self.nlp, Adjustable) if self.nlp else []
 
     @property
     def has_settings(self) -> bool:
@@ -95,12 +102,12 @@ class Member:
         """With only `types` competing in its model, if that is one of ours."""
         if self.nlp is None:
             return self
-        with restricted(self.nlp, [k for k, new in self.labels.items() if new in types]) as masked:
-            return replace(self, nlp=masked)
+        own = [old for old, new in self.labels.items() if new in types]
+        return replace(self, nlp=restricted(self.nlp, own))
 
     def find(self, docs: Sequence[Doc], rank: int) -> list[list[Found]]:
         """What the member finds in each doc's text, as it would alone."""
-        own = docs if self.nlp is None else self.nlp.pipe(_own_doc(self.nlp, d) for d in docs)
+        own = docs if self.nlp is None else self.nlp.pipe(untagged(self.nlp, docs))
         return [self.entities(doc, rank) for doc in own]
 
     def entities(self, doc: Doc, rank: int) -> list[Found]:
@@ -121,18 +128,6 @@ class Member:
     @cached_property
     def _ruled_types(self) -> set[str]:
         return {label for pipe in self.pipes if isinstance(pipe, RuleNER) for label in pipe.labels}
-
-
-def _own_doc(nlp: Language, doc: Doc) -> Doc:
-    if doc.has_unknown_spaces and not retokenizes(nlp):
-        own = Doc(nlp.vocab, words=[token.text for token in doc])
-    else:
-        own = tokenised(nlp.tokenizer, doc.text)
-    if given := doc.user_data.get(GIVEN_SENTENCES):
-        starts = {token.idx: token.i for token in own}
-        set_sentences(own, [starts[s.start_char] for s in doc.sents if s.start_char in starts])
-        own.user_data[GIVEN_SENTENCES] = given
-    return own
 
 
 def flatten(found: Sequence[Found]) -> list[Found]:

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -12,6 +11,7 @@ import spacy
 import srsly
 from spacy.language import Language
 from spacy.pipeline import SpanRuler
+from spacy.tokens import Doc
 from thinc.api import Model
 
 from ..files import InputError, listed
@@ -19,6 +19,7 @@ from ..ml.devices import use_gpu
 from .chooser import Threshold
 from .component import CRFComponent
 from .rules import RuleNER
+from .tokenizer import as_input
 
 Pipeline = str | Path | Language
 MERGED_FACTORY = "merged_ner"
@@ -73,7 +74,7 @@ class Decoding:
         labels = None if self.labels is None else listed("labels", self.labels)
         if self.threshold is None and labels is None and self.context is None:
             return nlp
-        if not (pipes := adjustable(nlp)):
+        if not (pipes := pipes_of(nlp, Adjustable)):
             if self.threshold is None and labels is None and not self.context:
                 return nlp
             raise ValueError("`threshold`, `labels` and `context` need a pipeline with unified_ner")
@@ -140,14 +141,13 @@ def is_pipeline(model: str | Path) -> bool:
     return str(model).isidentifier() and spacy.util.is_package(str(model))
 
 
+def pipes_of(nlp: Language, kind: type) -> list[Any]:
+    return [pipe for _, pipe in nlp.pipeline if isinstance(pipe, kind)]
+
+
 def our_component(nlp: Language) -> Any:
     """The pipeline's unified_ner or multitask_ner, or None."""
-    return next((pipe for _, pipe in nlp.pipeline if isinstance(pipe, CRFComponent)), None)
-
-
-def adjustable(nlp: Language) -> list[Adjustable]:
-    pipes: list[object] = [pipe for _, pipe in nlp.pipeline]
-    return [pipe for pipe in pipes if isinstance(pipe, Adjustable)]
+    return next(iter(pipes_of(nlp, CRFComponent)), None)
 
 
 def merged_component(nlp: Language) -> Any:
@@ -169,6 +169,17 @@ def retokenizes(nlp: Language) -> bool:
     return nlp.config["corpora"].get("train", {}).get("retokenize") is True
 
 
+def untagged(nlp: Language, docs: Iterable[Doc]) -> list[Doc]:
+    """The docs' texts, in the tokens that the pipeline was trained for."""
+    retokenize = retokenizes(nlp)
+    return [as_input(nlp, doc, retokenize) for doc in docs]
+
+
+def tokenizes_alike(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    """Whether two configs have one language and one tokenizer."""
+    return all(first["nlp"][key] == second["nlp"][key] for key in ("lang", "tokenizer"))
+
+
 def entity_types(nlp: Language) -> set[str]:
     """The types that a pipeline's components say they set in `doc.ents`."""
     types: set[str] = set()
@@ -187,11 +198,10 @@ def entity_types(nlp: Language) -> set[str]:
 
 def known_types(nlp: Language) -> set[str]:
     """`entity_types`, with those that are turned off and the parents of subtypes."""
-    return entity_types(nlp).union(*map(_known_to, adjustable(nlp)))
+    return entity_types(nlp).union(*map(_known_to, pipes_of(nlp, Adjustable)))
 
 
-@contextmanager
-def restricted(nlp: Language, types: Iterable[str] | None) -> Iterator[Language]:
+def restricted(nlp: Language, types: Iterable[str] | None) -> Language:
     """A pipeline in which only `types` compete: the paper's masking. `nlp` is left as it is."""
 
     def masked(pipe: Any) -> Any:
@@ -199,7 +209,7 @@ def restricted(nlp: Language, types: Iterable[str] | None) -> Iterator[Language]
         other.competing = frozenset(types or ())
         return other
 
-    yield nlp if types is None else _with_copies(nlp, masked)
+    return nlp if types is None else _with_copies(nlp, masked)
 
 
 def _known_to(pipe: Adjustable) -> set[str]:

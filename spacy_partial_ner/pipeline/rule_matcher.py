@@ -9,7 +9,7 @@ from spacy.tokenizer import Tokenizer
 from spacy.tokens import Doc
 
 from ..folding import CASELESS_FROM, fold
-from ..spans import longest, overlapping
+from ..spans import longest, overlapping, stripped
 from .abbreviations import Place, abbreviations
 from .name_index import Concept, NameIndex, Words, spelling, split_words
 from .patterns import TokenPatterns, find_all, literal_name
@@ -132,10 +132,7 @@ class RuleMatcher:
             for hit in find_all(expression, text)
         ]
         for start, end, number in (*found, *self._token_patterns(text)):
-            while start < end and text[start].isspace():
-                start += 1
-            while start < end and text[end - 1].isspace():
-                end -= 1
+            start, end = stripped(text, Match(start, end, ""))[:2]
             if start < end:
                 yield (start, end), number
 

@@ -3,9 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from copy import copy
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 from spacy.language import Language
@@ -14,25 +12,26 @@ from spacy.tokens import Doc, Span
 from spacy.util import registry
 
 from ..annotation import blocked_tokens, forget_confidence, is_predicted
-from ..files import InputError, listed
+from ..files import listed
 from ..spans import Mention, overlapping
-from .chooser import Threshold, check_threshold
 from .linker_spans import Link, link_of, register_links, store_link
 from .name_index import Concept
+from .plain_component import PlainComponent
 from .rule_matcher import UNTYPED, Match, RuleMatcher
-from .subtypes import SUBTYPES, Subtypes
+from .storage import check_version
+from .subtypes import Subtypes, subtypes_of
 from .tokenizer import has_segmenter, keep_linear
 
 # Version 1 had no concepts and no blocked strings, and did not state its version.
 _FORMAT_VERSION = 2
 
 
-class RuleNER:
+class RuleNER(PlainComponent):
+    """A match counts as certain, so only a threshold of 1 drops it."""
+
     # Defaults on the class, since pickles from earlier releases lack these.
     abbreviations = False
-    active_labels: list[str] | None = None
     competing: frozenset[str] | None = None
-    threshold: Threshold = None
     concepts: Sequence[Concept] = ()
     blocked: Sequence[str] = ()
 
@@ -89,25 +88,9 @@ class RuleNER:
         self.names, self.patterns = {}, []
         return self.add(names, patterns)
 
-    def with_settings(
-        self,
-        threshold: Threshold = None,
-        active_labels: Iterable[str] | None = None,
-        context: bool | None = None,
-    ) -> Self:
-        """A copy with the settings that are not None changed. A match counts as certain, so only a
-        threshold of 1 drops it, and `context` has nothing to revise."""
-        check_threshold(threshold)
-        other = copy(self)
-        if threshold is not None:
-            other.threshold = threshold
-        if active_labels is not None:
-            other.active_labels = list(active_labels)
-        return other
-
     def __call__(self, doc: Doc) -> Doc:
         """Add the matches to `doc.ents`. Upstream entities and blocked tokens stay as they are."""
-        subtypes = Subtypes(doc.user_data.get(SUBTYPES))
+        subtypes = subtypes_of(doc)
         entities = [(entity.start, entity.end, entity) for entity in doc.ents]
         blocked = blocked_tokens(doc)
         added, beaten = [], []
@@ -156,8 +139,7 @@ class RuleNER:
 
     def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
         saved = json.loads(data)
-        if saved.get("format_version", 1) > _FORMAT_VERSION:
-            raise InputError(self.name, "a newer release saved this. Upgrade spacy-partial-ner.")
+        check_version(saved.get("format_version", 1), _FORMAT_VERSION, self.name)
         self.active_labels, self.threshold = saved.get("active_labels"), saved.get("threshold")
         self.blocked = saved.get("blocked", ())
         self.concepts = [
@@ -166,12 +148,6 @@ class RuleNER:
         ]
         self.names, self.patterns = {}, []
         return self.add(saved["names"], saved["patterns"])
-
-    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
-        Path(path).write_bytes(self.to_bytes())
-
-    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
-        return self.from_bytes(Path(path).read_bytes())
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_matcher"}

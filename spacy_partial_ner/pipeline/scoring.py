@@ -1,12 +1,11 @@
 """Exact-match scores that judge each document on its declared types only."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from spacy.scorer import PRFScore
-from spacy.tokens import Span
+from spacy.tokens import Doc, Span
 from spacy.training import Example
 from spacy.util import registry
 
@@ -18,7 +17,8 @@ from ..annotation import (
     offsets_without_spaces,
     register_confidence,
 )
-from .subtypes import SUBTYPES, Subtypes
+from ..counts import new_tallies, prf
+from .subtypes import Subtypes, subtypes_of
 
 # Start and end in characters other than white space, and the type.
 MentionKey = tuple[int, int, str]
@@ -31,29 +31,47 @@ class Judged(NamedTuple):
     predicted: dict[MentionKey, Span]
 
 
+def keyed_entities(doc: Doc) -> dict[MentionKey, Span]:
+    entities = doc.ents
+    offsets = offsets_without_spaces(doc).tolist() if entities else []
+    return {(offsets[each.start], offsets[each.end], each.label_): each for each in entities}
+
+
+def unknown_characters(doc: Doc) -> np.ndarray:
+    """For each character other than white space, whether its label is not known."""
+    return np.repeat(doc.to_array("ENT_IOB") == 0, np.diff(offsets_without_spaces(doc)))
+
+
+def judged_as(
+    key: MentionKey,
+    subtypes: Subtypes,
+    types: Collection[str] | None,
+    given: Collection[MentionKey],
+) -> MentionKey | None:
+    """A span under the parent that is `given` in its very place, or else under one of `types`."""
+    start, end, own = key
+    as_given = (label for label in subtypes.lineage(own) if (start, end, label) in given)
+    label = next(as_given, None) or subtypes.among(own, types)
+    return (start, end, label) if label else None
+
+
 def judge(example: Example) -> Judged:
     """The mentions that count: those of declared types, less guesses at unknown tokens.
 
     A predicted subtype counts as the parent that the reference has in its place.
     """
     reference, predicted = example.reference, example.predicted
-    types, subtypes = annotated_types(reference), Subtypes(predicted.user_data.get(SUBTYPES))
-    offsets = offsets_without_spaces(reference).tolist()
+    types, subtypes = annotated_types(reference), subtypes_of(predicted)
     gold = {
-        (offsets[entity.start], offsets[entity.end], entity.label_): entity
-        for entity in reference.ents
-        if types is None or entity.label_ in types
+        k: span for k, span in keyed_entities(reference).items() if types is None or k[2] in types
     }
-    guesses, entities = {}, predicted.ents
-    own = offsets_without_spaces(predicted).tolist() if entities else []
-    for entity in entities:
-        start, end = own[entity.start], own[entity.end]
-        given = (label for label in subtypes.lineage(entity.label_) if (start, end, label) in gold)
-        if label := next(given, None) or subtypes.among(entity.label_, types):
-            guesses[start, end, label] = entity
-    missing = reference.to_array("ENT_IOB") == 0
-    if missing.any():
-        unknown = np.repeat(missing, np.diff(offsets))
+    guesses = {
+        key: span
+        for own, span in keyed_entities(predicted).items()
+        if (key := judged_as(own, subtypes, types, gold))
+    }
+    if not reference.has_annotation("ENT_IOB", require_complete=True):
+        unknown = unknown_characters(reference)
         guesses = {key: span for key, span in guesses.items() if not unknown[key[0] : key[1]].any()}
     return Judged(gold, guesses)
 
@@ -66,16 +84,17 @@ def score_entities(examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]
     key `ents_incomplete` then has each such corpus's declared share.
     """
     register_confidence()
-    counts: dict[str, dict[str, PRFScore]] = defaultdict(lambda: defaultdict(PRFScore))
+    counts = new_tallies()
     shares: dict[str, dict[str, Share]] = defaultdict(dict)
     outcomes: dict[str, list[tuple[float, bool]]] = defaultdict(list)
     for example in examples:
         gold, predicted = judge(example)
         corpus, partial = corpus_name(example.reference), marked_shares(example.reference)
-        for label in {key[2] for key in (*gold, *predicted)}:
-            counts[corpus][label].score_set(
-                {key for key in predicted if key[2] == label},
-                {key for key in gold if key[2] == label},
+        for key in gold.keys() | predicted.keys():
+            counts[corpus][key[2]] += (
+                key in gold and key in predicted,
+                key in predicted,
+                key in gold,
             )
         if partial:
             shares[corpus] |= partial
@@ -84,23 +103,22 @@ def score_entities(examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]
     for corpus, own in shares.items():
         estimate = marked_share(outcomes[corpus])
         for label in own.keys() & counts[corpus].keys():
-            score = counts[corpus][label]
-            counts[corpus][label] = discounted(score, own[label] or estimate)
-    by_type: dict[str, PRFScore] = defaultdict(PRFScore)
+            right, made, _ = counts[corpus][label]
+            counts[corpus][label][1] = max((own[label] or estimate) * made, right)
+    by_type = defaultdict(list)
     for types in counts.values():
-        for label, score in types.items():
-            by_type[label] += score
-    total = sum(by_type.values(), PRFScore())
+        for label, own_counts in types.items():
+            by_type[label].append(own_counts)
+    total = prf(each for types in counts.values() for each in types.values())
     incomplete = {corpus: next(iter(own.values())) for corpus, own in shares.items()}
     return {
-        "ents_p": total.precision,
-        "ents_r": total.recall,
-        "ents_f": total.fscore,
-        "ents_per_type": _as_dicts(by_type),
-        "ents_per_corpus": _as_dicts(
-            {name: sum(types.values(), PRFScore()) for name, types in counts.items()}
-        ),
-        "ents_per_corpus_type": {name: _as_dicts(types) for name, types in counts.items()},
+        **{f"ents_{key}": value for key, value in total.items()},
+        "ents_per_type": {label: prf(by_type[label]) for label in sorted(by_type)},
+        "ents_per_corpus": {name: prf(counts[name].values()) for name in sorted(counts)},
+        "ents_per_corpus_type": {
+            name: {label: prf([types[label]]) for label in sorted(types)}
+            for name, types in counts.items()
+        },
     } | ({"ents_incomplete": incomplete} if incomplete else {})
 
 
@@ -111,16 +129,6 @@ def marked_share(outcomes: Sequence[tuple[float, bool]]) -> float:
     return (sum(is_marked for _, is_marked in sure) + 1) / (len(sure) + 1)
 
 
-def discounted(score: PRFScore, share: float) -> PRFScore:
-    """Counts on a corpus that marks `share` of its mentions, with the false ones estimated."""
-    false = max(share * (score.tp + score.fp) - score.tp, 0)
-    return PRFScore(tp=score.tp, fp=false, fn=score.fn)  # type: ignore[arg-type]
-
-
 @registry.scorers("spacy_partial_ner.Scorer.v1")
 def make_scorer() -> Callable[..., dict[str, Any]]:
     return score_entities
-
-
-def _as_dicts(scores: dict[str, PRFScore]) -> dict[str, dict[str, float]]:
-    return {name: scores[name].to_dict() for name in sorted(scores)}

@@ -104,13 +104,14 @@ def migrated(cfg: Any, where: object) -> dict[str, Any]:
     """A saved cfg, as this release reads it."""
     if not isinstance(cfg, dict) or not {"configured", "format_version"} <= cfg.keys():
         raise InputError(where, f"this file is damaged: settings are missing. {_CURE}")
-    if (version := cfg["format_version"]) > FORMAT_VERSION:
-        raise InputError(
-            where,
-            f"this was saved in format version {version}, which is newer than this release reads "
-            f"({FORMAT_VERSION}). Upgrade spacy-partial-ner.",
-        )
+    check_version(version := cfg["format_version"], FORMAT_VERSION, where)
     return (FORMAT_1_SETTINGS if version == 1 else {}) | cfg | {"format_version": FORMAT_VERSION}
+
+
+def check_version(saved: int, newest: int, where: object) -> None:
+    if saved > newest:
+        cause = f"a newer release saved this, in format version {saved}; this one reads {newest}"
+        raise InputError(where, f"{cause}. Upgrade spacy-partial-ner.")
 
 
 def read_cfg(path: Path) -> dict[str, Any]:

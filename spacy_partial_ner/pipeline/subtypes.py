@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
+from spacy.tokens import Doc
+
 from ..files import listed
 
 # The key in a tagged doc's user_data under which its model's subtypes reach the scorer.
@@ -58,3 +60,7 @@ class Subtypes:
         if types is None:
             return label
         return next((each for each in self.lineage(label) if each in types), None)
+
+
+def subtypes_of(tagged: Doc) -> Subtypes:
+    return Subtypes(tagged.user_data.get(SUBTYPES))

@@ -12,6 +12,8 @@ from spacy.tokenizer import Tokenizer
 from spacy.tokens import Doc
 from spacy.util import registry
 
+from ..annotation import GIVEN_SENTENCES, set_sentences_at
+
 _EMOJI = "\U0001f000-\U0001faff"
 # SudachiPy takes 49,149 bytes at a time, and a character has at most four. A piece ends after a
 # line break or a full stop, or else after white space, if it can.
@@ -42,6 +44,18 @@ def tokenised(tokenizer: Any, text: str) -> Doc:
         return tokenizer(text)
     docs = [tokenizer(piece) for piece in pieces]
     return Doc.from_docs(docs, ensure_whitespace=False)
+
+
+def as_input(nlp: Language, doc: Doc, retokenize: bool) -> Doc:
+    """A doc's bare text as `nlp` reads it, with the file's sentences if it has them."""
+    if doc.has_unknown_spaces and not retokenize:
+        spaces = doc.to_array("SPACY").astype(bool).tolist()
+        bare = Doc(nlp.vocab, words=[token.text for token in doc], spaces=spaces)
+    else:
+        bare = tokenised(nlp.tokenizer, doc.text)
+    if doc.user_data.get(GIVEN_SENTENCES):
+        set_sentences_at(bare, doc.to_array("IDX")[doc.to_array("SENT_START") == 1].tolist())
+    return bare
 
 
 def keep_linear(tokenizer: Any) -> Any:

@@ -9,14 +9,14 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup, escape
-from spacy.displacy.render import EntityRenderer
+from spacy.displacy.render import DEFAULT_LABEL_COLORS, EntityRenderer
 from spacy.displacy.templates import TPL_ENT
 
 from ..data.formats.records import Record
 from ..files import replacing
 from ..spans import Mention
 from .review_reports import inconsistency_table
-from .tables import Table, comparison_tables, evaluation_tables
+from .tables import Table, comparison_tables, score_tables
 
 _FOLDER = Path(__file__).parent
 _TEMPLATES = Environment(loader=FileSystemLoader(_FOLDER), autoescape=True)
@@ -24,18 +24,7 @@ _INCONSISTENT_NAMES = 200
 # displaCy would show an id as a link to nowhere.
 _ENTITY = TPL_ENT.replace("</mark>", "{concept}</mark>")
 _CONCEPT = Markup('<span class="concept">{}</span>')
-_COLOURS = [
-    "#7aecec",
-    "#feca74",
-    "#bfeeb7",
-    "#ff9561",
-    "#c5b3fd",
-    "#e4e7d2",
-    "#ffeb80",
-    "#f0d0ff",
-    "#9cc9cc",
-    "#ffb3c1",
-]
+_COLOURS = list(dict.fromkeys(DEFAULT_LABEL_COLORS.values()))
 
 
 def write_entity_page(records: Iterable[Record], path: Path) -> None:
@@ -55,7 +44,7 @@ def write_error_page(scores: dict[str, Any], path: Path) -> None:
     items = [_item(e, [(e["kind"], e["gold"], e["predicted"], e["confidence"])]) for e in errors]
     # The scores of a lone corpus are those by type.
     is_alone = len(scores["ents_per_corpus"]) == 1
-    tables = [t for t in evaluation_tables(scores) if not (is_alone and t.title == "By corpus")]
+    tables = [t for t in score_tables(scores) if not (is_alone and t.title == "By corpus")]
     _write_list("errors.html", path, items, ["Gold", "Predicted", "Confidence"], tables=tables)
 
 

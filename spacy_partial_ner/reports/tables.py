@@ -57,6 +57,8 @@ def score_tables(scores: dict[str, Any]) -> Iterator[Table]:
     yield Table("By type", ["Type", "P", "R", "F1"], by_type, list(_caveats(scores)))
     if "analysis" in scores:
         yield from error_tables(scores["analysis"])
+    if "links" in scores:
+        yield _link_table(scores["links"])
 
 
 def _caveats(scores: dict[str, Any]) -> Iterator[str]:
@@ -128,12 +130,6 @@ def _confusion_shades(confusion: dict[str, dict[str, int]]) -> list[list[float]]
         [0, *(n / right if own == gold else -n / wrong for own, n in row.items())]
         for gold, row in confusion.items()
     ]
-
-
-def evaluation_tables(scores: dict[str, Any]) -> Iterator[Table]:
-    yield from score_tables(scores)
-    if "links" in scores:
-        yield _link_table(scores["links"])
 
 
 def _link_table(links: dict[str, dict[str, Any]]) -> Table:

@@ -17,12 +17,13 @@ from ..data.formats.records import Record
 from ..data.inputs import chunks
 from ..data.texts import name_key, squeezed
 from ..evaluation.sentences import Sentences
-from ..pipeline.likelihood import Likely, at_level, likely_spans, subtypes_of
+from ..pipeline.likelihood import Likely, at_level, likely_spans
 from ..pipeline.pipelines import entity_types, known_types, retokenizes
-from ..pipeline.scoring import MentionKey
+from ..pipeline.scoring import MentionKey, unknown_characters
+from ..pipeline.subtypes import subtypes_of
 from ..sources.teacher import Teacher
 from ..spans import Entity, likeliest
-from .doubts import labels_of, unknown_characters
+from .doubts import labels_of
 from .shortlist import Candidate
 
 _FLOOR = 0.01

@@ -9,8 +9,9 @@ import numpy as np
 from spacy.tokens import Doc
 
 from ..annotation import annotated_types, marked_shares, offsets_without_spaces
-from ..pipeline.likelihood import Likely, at_level, subtypes_of
-from ..pipeline.scoring import MentionKey
+from ..pipeline.likelihood import Likely, at_level
+from ..pipeline.scoring import MentionKey, keyed_entities, unknown_characters
+from ..pipeline.subtypes import subtypes_of
 from ..spans import Entity, likeliest, overlapping
 
 # Models are too sure of themselves for probabilities below this to rank anything.
@@ -32,14 +33,7 @@ class Doubt(NamedTuple):
 
 
 def labels_of(doc: Doc) -> list[MentionKey]:
-    offsets = offsets_without_spaces(doc).tolist()
-    keys = [(offsets[entity.start], offsets[entity.end], entity.label_) for entity in doc.ents]
-    return [key for key in keys if key[0] < key[1]]
-
-
-def unknown_characters(doc: Doc) -> np.ndarray:
-    """For each character other than white space, whether its label is not known."""
-    return np.repeat(doc.to_array("ENT_IOB") == 0, np.diff(offsets_without_spaces(doc)))
+    return [key for key in keyed_entities(doc) if key[0] < key[1]]
 
 
 def find_doubts(

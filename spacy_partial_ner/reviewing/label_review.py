@@ -20,19 +20,26 @@ from ..data.formats.records import Record
 from ..data.inputs import named
 from ..data.options import ReadOptions
 from ..evaluation.errors import kind_of
-from ..evaluation.scores import load_for_scoring, shares_trained_on, untagged, warn_if_foreign
+from ..evaluation.scores import load_for_scoring, shares_trained_on, warn_if_foreign
 from ..evaluation.sentences import Sentence, Sentences
 from ..files import PathLike, check_outputs
-from ..pipeline.likelihood import is_exact, likely_spans
-from ..pipeline.pipelines import Decoding, Pipeline, known_types, load_pipeline, saved_path
-from ..pipeline.scoring import MentionKey
+from ..pipeline.likelihood import has_probabilities, likely_spans
+from ..pipeline.pipelines import (
+    Decoding,
+    Pipeline,
+    known_types,
+    load_pipeline,
+    saved_path,
+    untagged,
+)
+from ..pipeline.scoring import MentionKey, unknown_characters
 from ..reports.pages import write_review_page
 from ..reports.review_reports import mention_in_words
 from ..training.options import TrainOptions
 from ..training.plan import Plan
 from ..training.split import divisible
 from .consistency import exceptions, inconsistent_names
-from .doubts import FLOOR, Doubt, find_doubts, labels_of, unknown_characters
+from .doubts import FLOOR, Doubt, find_doubts, labels_of
 from .folds import cross_validate
 from .tasks import check_name, write_tasks
 
@@ -129,7 +136,7 @@ def _load(model: Pipeline, options: TrainOptions) -> Language:
 
 def _in_context(nlp: Language, context: bool | None) -> Language:
     """Context finds more of the errors planted in dev data, so it is on wherever it can be."""
-    if context is None and any(is_exact(pipe) for _, pipe in nlp.pipeline):
+    if context is None and has_probabilities(nlp):
         context = True
     return Decoding(context=context).load(nlp)
 

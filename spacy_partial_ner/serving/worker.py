@@ -11,14 +11,16 @@ from spacy.language import Language
 from spacy.pipeline import Lemmatizer
 from spacy.tokens import Doc
 
-from ..annotation import offsets_without_spaces
 from ..data.documents import mentions_of, tokenize
 from ..data.formats.records import Record
 from ..data.inputs import chunks
 from ..data.options import ReadOptions
 from ..files import InputError
-from ..pipeline.likelihood import Likely, at_level, likely_spans, subtypes_of
-from ..pipeline.pipelines import Decoding, entity_types, known_types, merged_component
+from ..pipeline.likelihood import Likely, at_level, likely_spans
+from ..pipeline.merged import with_members
+from ..pipeline.pipelines import Decoding, entity_types, known_types, pipes_of
+from ..pipeline.scoring import keyed_entities
+from ..pipeline.subtypes import subtypes_of
 from ..sources.component import SourceNER
 from ..sources.kinds import check_answers, files_of, name_of, open_model, short_name
 from ..sources.protocol import Metered
@@ -58,7 +60,7 @@ class Worker:
         self._thread = ThreadPoolExecutor(1, "pipeline")
         # Loaded there too, since thinc keeps the choice of a GPU for each thread.
         self._nlp = self._thread.submit(open_model, model, decoding, read, lang).result()
-        self._sources = [pipe for _, pipe in self._nlp.pipeline if isinstance(pipe, SourceNER)]
+        self._sources = pipes_of(self._nlp, SourceNER)
         if any(isinstance(pipe.source, Metered) for pipe in self._sources):
             # It keeps every answer, and each request would cost money.
             cause = "this cannot be served. `partial-ner distill` makes a model of it that can."
@@ -122,12 +124,12 @@ class Worker:
 
 
 def _judged(doc: Doc, likely: Likely, types: Collection[str]) -> Judged:
-    subtypes, offsets = subtypes_of(doc), offsets_without_spaces(doc).tolist()
+    subtypes, entities = subtypes_of(doc), keyed_entities(doc)
     others = at_level(likely, subtypes, types)
     mentions, expected_wrong = [], 0.0
-    for entity, mention in zip(doc.ents, mentions_of(doc.ents)):
+    for (start, end, _), mention in zip(entities, mentions_of(entities.values())):
         if label := subtypes.among(mention.label, types):
-            probability = others.pop((offsets[entity.start], offsets[entity.end], label), 1.0)
+            probability = others.pop((start, end, label), 1.0)
             # What has no confidence, such as a rule's match, counts as certain.
             if mention.confidence is not None:
                 mention = mention._replace(confidence=probability)
@@ -138,12 +140,9 @@ def _judged(doc: Doc, likely: Likely, types: Collection[str]) -> Judged:
 
 def _forget_lemmas(nlp: Language) -> None:
     """A stock pipeline's lemmatizer remembers words even in a memory zone."""
-    merged = merged_component(nlp)
-    members = [member.nlp for member in merged.members if member.nlp] if merged else []
-    for pipeline in (nlp, *members):
-        for _, pipe in pipeline.pipeline:
-            if isinstance(pipe, Lemmatizer):
-                pipe.cache.clear()
+    for pipeline in with_members(nlp):
+        for lemmatizer in pipes_of(pipeline, Lemmatizer):
+            lemmatizer.cache.clear()
 
 
 def _version(model: Any, *settings: object) -> str:

@@ -5,9 +5,7 @@ Every `spacy.blank()` imports this module, so it imports the formats only when i
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from copy import copy
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -15,8 +13,8 @@ from spacy.util import minibatch
 
 from ..annotation import declare, register_confidence
 from ..files import InputError
-from ..pipeline.chooser import Threshold
 from ..pipeline.linker_spans import store_name
+from ..pipeline.plain_component import PlainComponent
 from ..pipeline.token_splits import split_tokens
 from ..spans import Mention
 
@@ -26,7 +24,7 @@ if TYPE_CHECKING:
 FACTORY = "source_ner"
 
 
-class SourceNER:
+class SourceNER(PlainComponent):
     """Sets `doc.ents`, and declares the types that the source looked for.
 
     It is saved as the name of its source, which must be found under that name when it is loaded.
@@ -34,8 +32,6 @@ class SourceNER:
 
     source: "Source"
     origin: str | None = None
-    threshold: Threshold = None
-    active_labels: list[str] | None = None
 
     def __init__(self, lang: str, name: str):
         self.lang, self.name = lang, name
@@ -45,14 +41,6 @@ class SourceNER:
     @property
     def labels(self) -> tuple[str, ...]:
         return tuple(sorted(self.source.types))
-
-    def with_settings(
-        self, threshold: Threshold = None, active_labels: Any = None, context: bool | None = None
-    ) -> Self:
-        other = copy(self)
-        other.threshold = self.threshold if threshold is None else threshold
-        other.active_labels = self.active_labels if active_labels is None else list(active_labels)
-        return other
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))
@@ -87,12 +75,6 @@ class SourceNER:
         self.origin = data.decode()
         self.source = open_source(self.origin, Settings(lang=self.lang))
         return self
-
-    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
-        Path(path).write_bytes(self.to_bytes())
-
-    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
-        return self.from_bytes(Path(path).read_bytes())
 
     def _annotated(self, doc: Doc, opinion: "Opinion") -> Doc:
         mentions = list(filter(self._is_wanted, opinion.mentions))

@@ -11,7 +11,7 @@ from ..data.corpus import blank
 from ..data.formats.records import Record
 from ..data.options import ReadOptions
 from ..files import InputError, is_path
-from ..pipeline.pipelines import Decoding, is_pipeline, load_pipeline, saved_path
+from ..pipeline.pipelines import Decoding, is_pipeline, load_pipeline, pipes_of, saved_path
 from ..pipeline.tokenizer import training_tokenizer
 from .component import FACTORY, SourceNER
 from .huggingface import open_huggingface
@@ -76,8 +76,8 @@ def asked_ahead(nlp: Language, records: Iterable[Record]) -> Iterable[Record]:
 
     Such a source can so say what the whole run will cost. For any other, they stay a stream.
     """
-    for _, pipe in nlp.pipeline:
-        if isinstance(pipe, SourceNER) and isinstance(pipe.source, Metered):
+    for pipe in pipes_of(nlp, SourceNER):
+        if isinstance(pipe.source, Metered):
             records = list(records)
             pipe.source.ask_ahead(records)
     return records
@@ -85,9 +85,8 @@ def asked_ahead(nlp: Language, records: Iterable[Record]) -> Iterable[Record]:
 
 def check_answers(nlp: Language) -> None:
     """Once a pipeline has run, tell of the texts that its source had no opinion of."""
-    for name, pipe in nlp.pipeline:
-        if isinstance(pipe, SourceNER):
-            check_answered(pipe.origin or name, pipe.answered[True], pipe.answered.total())
+    for pipe in pipes_of(nlp, SourceNER):
+        check_answered(pipe.origin or pipe.name, pipe.answered[True], pipe.answered.total())
 
 
 def _around(source: Source, given: Any, lang: str) -> Language:

@@ -8,10 +8,12 @@ from spacy.language import Language
 from spacy.training import Example
 
 from ..data.corpus import Corpus, mention_counts, types_in
+from ..ml.models import listeners_of
 from ..pipeline.merged_copies import copy_pipeline
 from ..pipeline.pipelines import entity_types, merged_component, our_component
 from ..pipeline.rules import RuleNER
 from ..pipeline.unified import UnifiedNER
+from ..sources.kinds import name_of
 from ..sources.pipeline_source import PipelineSource
 from ..sources.teacher import Teacher
 from ..training.lessons import teach_old_types
@@ -55,6 +57,10 @@ def absorb_types(
     return train_on(plan, split, folder, nlp, rules, finish)
 
 
+def name_as_extension(nlp: Language, original: Language) -> None:
+    give_name(nlp, f"{original.meta['name']}_extended", f"Extended from {name_of(original)}.")
+
+
 def _trainable_copy(original: Language, kept: set[str]) -> Language:
     unwanted = []
     if merged_component(original):
@@ -71,7 +77,7 @@ def _trainable_copy(original: Language, kept: set[str]) -> Language:
     _replace_recognizer(nlp, kept)
     if fixed := sorted(entity_types(nlp) - kept):
         raise ValueError(f"`absorb` cannot drop {', '.join(fixed)}, which rules in the model give")
-    give_name(nlp, f"{original.meta['name']}_extended", f"Extended from {Teacher(original).name}.")
+    name_as_extension(nlp, original)
     return nlp
 
 
@@ -107,7 +113,7 @@ def _replace_recognizer(nlp: Language, kept: set[str]) -> None:
     old: Any = nlp.get_pipe(name)
     for upstream, pipe in nlp.pipeline:
         # The other listeners need their encoder as it is.
-        if name in getattr(pipe, "listening_components", ()):
+        if name in listeners_of(pipe):
             nlp.replace_listeners(upstream, name, ["model.tok2vec"])
     encoder = old.model.get_ref("tok2vec")
     if hasattr(old, "moves"):

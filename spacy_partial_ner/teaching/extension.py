@@ -29,9 +29,9 @@ from ..training.rules import Rules
 from ..training.run import train_on, training_in
 from ..training.split import Inputs, Split
 from ..training.trainer import read_split
-from .absorption import absorb_types, is_unified
+from .absorption import absorb_types, is_unified, name_as_extension
 from .agreement import clashes, warn_of_clashes
-from .merger import as_host, give_name, join
+from .merger import as_host, join, unused_name
 
 logger = logging.getLogger("spacy_partial_ner")
 _NEW_MEMBER = "added"
@@ -122,11 +122,9 @@ def _train_beside(
     def finish(trained: Language) -> Language:
         host, members = as_host(short_name(old.name), nlp)
         kept = [member.relabelled({}, old.types) for member in members]
-        taken = {member.name for member in kept}
-        names = (_NEW_MEMBER, *(f"{_NEW_MEMBER}-{n + 2}" for n in range(len(taken))))
-        new = Member.whole(next(name for name in names if name not in taken), trained)
+        new = Member.whole(unused_name(_NEW_MEMBER, kept), trained)
         extended = join(host, [new, *kept], "unified_ner")
-        give_name(extended, f"{nlp.meta['name']}_extended", f"Extended from {Teacher(nlp).name}.")
+        name_as_extension(extended, nlp)
         return extended
 
     return train_on(plan, split, folder, rules=rules, finish=finish)

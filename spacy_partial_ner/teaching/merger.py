@@ -12,10 +12,11 @@ from spacy.util import split_requirement
 
 from ..data.options import ReadOptions
 from ..files import InputError, PathLike
+from ..ml.models import listeners_of
 from ..pipeline.merged import FACTORY
 from ..pipeline.merged_copies import copy_pipeline
 from ..pipeline.merged_members import Member, members_of
-from ..pipeline.pipelines import entity_types, merged_component, our_component
+from ..pipeline.pipelines import entity_types, merged_component, our_component, pipes_of
 from ..sources.component import SourceNER
 from ..sources.kinds import as_pipeline, files_of, short_name
 from ..sources.predictions import Predictions
@@ -82,10 +83,10 @@ def merge(
 def _member(model: Teacher, settings: Settings) -> Language:
     """Lists and patterns are saved whole. Any other source that is no pipeline is saved by name."""
     nlp = as_pipeline(model.source, model.settings(settings))
-    for _, pipe in nlp.pipeline:
-        if isinstance(pipe, SourceNER) and isinstance(pipe.source, RuleSource):
+    for pipe in pipes_of(nlp, SourceNER):
+        if isinstance(pipe.source, RuleSource):
             return pipe.source.nlp
-        if isinstance(pipe, SourceNER) and isinstance(pipe.source, Predictions):
+        if isinstance(pipe.source, Predictions):
             cause = "predictions cannot tag new text. `partial-ner distill` makes a model of them."
             raise InputError(model.name, cause)
     return nlp
@@ -111,7 +112,7 @@ def entity_components(nlp: Language) -> list[str]:
         for name, pipe in nlp.components
         if "doc.ents" in nlp.get_pipe_meta(name).assigns or getattr(pipe, "annotate_ents", False)
     ]
-    listeners = {name: getattr(pipe, "listening_components", ()) for name, pipe in nlp.components}
+    listeners = {name: listeners_of(pipe) for name, pipe in nlp.components}
     return setters + [name for name, own in listeners.items() if own and set(own) <= set(setters)]
 
 
@@ -119,9 +120,7 @@ def join(host: Language, members: Sequence[Member], component_name: str) -> Lang
     """End `host` with a merged component that has copies of `members`' pipelines."""
     joined: list[Member] = []
     for member in members:
-        taken = {other.name for other in joined}
-        choices = (member.name, *(f"{member.name}-{n + 2}" for n in range(len(members))))
-        name = next(choice for choice in choices if choice not in taken)
+        name = unused_name(member.name, joined)
         joined.append(replace(member, name=name, nlp=member.nlp and copy_pipeline(member.nlp)))
     pipelines = [member.nlp for member in joined if member.nlp]
     for nlp in pipelines:
@@ -130,6 +129,11 @@ def join(host: Language, members: Sequence[Member], component_name: str) -> Lang
     component.members = joined
     host.meta["requirements"] = _requirements([host, *pipelines])
     return host
+
+
+def unused_name(name: str, members: Sequence[Member]) -> str:
+    choices = (name, *(f"{name}-{n + 2}" for n in range(len(members))))
+    return next(choice for choice in choices if all(choice != each.name for each in members))
 
 
 def give_name(nlp: Language, name: str, description: str) -> None:

@@ -12,9 +12,9 @@ from ..data.corpus import Corpus, mention_counts
 from ..ml.shim import build, shim_of
 from ..pipeline.merged_copies import has_table, same_table, share_table
 from ..pipeline.merged_members import Member
-from ..pipeline.pipelines import load_pipeline, our_component
+from ..pipeline.pipelines import load_pipeline, our_component, tokenizes_alike
 from ..pipeline.unified import UnifiedNER
-from ..training.plan import FAST_ENCODER, Plan, model_settings
+from ..training.plan import FAST_ENCODER, Plan, encoder_name, model_settings
 
 logger = logging.getLogger("spacy_partial_ner")
 # The encoders that a student takes over unasked. A transformer or an ensemble is not among them,
@@ -47,7 +47,7 @@ def fitting_donors(donors: Iterable[Donor], plan: Plan) -> list[Donor]:
         fitting = [donor for donor in fitting if same_table(vocab, donor.nlp.vocab)]
     if ours and not fitting:
         logger.info("The student starts from scratch: no teacher has its encoder and vectors")
-    return [donor for donor in fitting if _encoder(donor.nlp) == _encoder(fitting[0].nlp)]
+    return [donor for donor in fitting if encoder_name(donor.nlp) == encoder_name(fitting[0].nlp)]
 
 
 def best_donor(donors: Sequence[Donor], training: Sequence[Corpus]) -> Donor | None:
@@ -58,20 +58,16 @@ def best_donor(donors: Sequence[Donor], training: Sequence[Corpus]) -> Donor | N
     )
 
 
-def _encoder(nlp: Language) -> str | None:
-    return model_settings(nlp.config).get("tok2vec", {}).get("@architectures")
-
-
 def _fits(teacher: Language, plan: Plan) -> bool:
     options, config = plan.options, plan.config.interpolate()
-    if _encoder(teacher) not in _ENCODERS or options.corpus_vectors or options.encoder:
+    if encoder_name(teacher) not in _ENCODERS or options.corpus_vectors or options.encoder:
         return False
     if options.preset or plan.is_given("components.unified_ner.model"):
         theirs = model_settings(teacher.config.interpolate())["tok2vec"]
         wanted = model_settings(config).get("tok2vec")
         if not wanted or any(theirs.get(key) != value for key, value in wanted.items()):
             return False
-    return all(config["nlp"][key] == teacher.config["nlp"][key] for key in ("lang", "tokenizer"))
+    return tokenizes_alike(config, teacher.config)
 
 
 def student_of(donor: Donor, plan: Plan, training: Sequence[Corpus]) -> Language:

@@ -13,7 +13,7 @@ from ..pipeline.loss.taught import EVIDENCE, POSTERIOR
 from ..pipeline.pipelines import our_component
 from ..pipeline.subtypes import Subtypes
 from ..pipeline.tokenizer import has_segmenter
-from .plan import Plan
+from .plan import Plan, has_transformer
 
 logger = logging.getLogger("spacy_partial_ner")
 _SAMPLE_DOCS, _SAMPLE_CHARACTERS = 200, 1000
@@ -46,7 +46,7 @@ def check_data(plan: Plan, corpora: Sequence[Corpus], start: Language | None) ->
 
 def advise_vectors(nlp: Language, plan: Plan) -> None:
     pipe = our_component(nlp)
-    could_read = pipe and all("transformer" not in node.name for node in pipe.model.walk())
+    could_read = pipe and not has_transformer(pipe)
     if could_read and not nlp.vocab.vectors.size and not plan.options.corpus_vectors:
         logger.info(
             "There are no word vectors, which on real data costs several points of F1, and more on "

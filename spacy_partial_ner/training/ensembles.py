@@ -10,9 +10,10 @@ from spacy.language import Language
 
 from ..crf import tags
 from ..files import InputError, PathLike
+from ..ml.models import listeners
 from ..ml.shim import build, shim_of
 from ..pipeline.merged_copies import has_table, same_table
-from ..pipeline.pipelines import load_pipeline, our_component
+from ..pipeline.pipelines import load_pipeline, our_component, tokenizes_alike
 from ..pipeline.unified import UnifiedNER
 
 
@@ -58,7 +59,7 @@ def _settings(nlp: Language) -> dict[str, Any]:
 
 def _stands_alone(nlp: Language) -> bool:
     pipe = our_component(nlp)
-    return isinstance(pipe, UnifiedNER) and all("listener" not in n.name for n in pipe.model.walk())
+    return isinstance(pipe, UnifiedNER) and not listeners(pipe.model)
 
 
 def _obstacle(nlp: Language, partner: Language) -> str | None:
@@ -67,12 +68,9 @@ def _obstacle(nlp: Language, partner: Language) -> str | None:
     wanted, found = (sorted(our_component(each).labels) for each in (nlp, partner))
     if wanted != found:
         return f"its types are {found}, not {wanted}. `distill` merges models of different types."
-    if any(nlp.config["nlp"][key] != partner.config["nlp"][key] for key in ("lang", "tokenizer")):
+    if not tokenizes_alike(nlp.config, partner.config):
         return "it has another language or tokenizer"
-    if (
-        has_table(nlp.vocab)
-        and has_table(partner.vocab)
-        and not same_table(nlp.vocab, partner.vocab)
-    ):
+    have_tables = has_table(nlp.vocab) and has_table(partner.vocab)
+    if have_tables and not same_table(nlp.vocab, partner.vocab):
         return "it has other word vectors, and a pipeline holds one set"
     return None

@@ -18,6 +18,7 @@ from thinc.api import fix_random_seed, get_current_ops, set_current_ops, set_gpu
 from tqdm import tqdm
 
 from ..data.formats.records import MAX_DOCUMENT_CHARACTERS
+from ..ml.models import listeners_of
 from ..ml.shim import stop_leaks
 from .checkpoints import Checkpoint, load_weights, weights_of
 
@@ -143,7 +144,7 @@ def _started(nlp: Language, material: Material, training: dict[str, Any]) -> tup
     if settings["gpu_allocator"] and get_current_ops().name == "cupy":
         set_gpu_allocator(settings["gpu_allocator"])
     for _, pipe in nlp.pipeline:
-        if getattr(pipe, "listening_components", None):
+        if listeners_of(pipe):
             stop_leaks(pipe.model)  # type: ignore[attr-defined]
     corpus: Any = lambda _: material.items  # noqa: E731
     epochs = max(settings["max_epochs"], 0)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..counts import prf
-from ..data.consensus import Tallies, tallies
+from ..counts import Tallies, prf
+from ..data.consensus import tallies
 from ..data.formats.records import Record
 from ..sources.protocol import Opinion
 from ..spans import Mention, overlapping

@@ -192,6 +192,14 @@ def model_settings(config: Mapping[str, Any]) -> dict[str, Any]:
     return next((each.get("model", {}) for each in ours), {})
 
 
+def encoder_name(nlp: Language) -> str | None:
+    return model_settings(nlp.config).get("tok2vec", {}).get("@architectures")
+
+
+def has_transformer(pipe: Any) -> bool:
+    return any("transformer" in node.name for node in pipe.model.walk())
+
+
 def fits_config(value: Any) -> bool:
     """Whether users' text comes back from a config as it went in. There is no escape for `$`."""
     try:
@@ -202,13 +210,11 @@ def fits_config(value: Any) -> bool:
 
 
 def _preset_for(model: Language | None) -> str:
-    pipe = model and our_component(model)
-    if not model or not pipe:
+    if not model or not (pipe := our_component(model)):
         return "fast"
-    if any("transformer" in node.name for node in pipe.model.walk()):
+    if has_transformer(pipe):
         return "transformer"
-    encoder = model_settings(model.config).get("tok2vec", {}).get("@architectures")
-    return "fast" if encoder == FAST_ENCODER else "bilstm"
+    return "fast" if encoder_name(model) == FAST_ENCODER else "bilstm"
 
 
 def _configured(preset: str, options: TrainOptions, lang: str | None) -> Config:

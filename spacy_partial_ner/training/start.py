@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from spacy.language import Language
 from spacy.training.initialize import init_nlp
 
+from ..ml.models import listeners_of
 from ..pipeline.component import FACTORY_META
 from ..pipeline.pipelines import our_component
 from ..pipeline.unified import UnifiedNER
@@ -39,7 +40,7 @@ def continued(nlp: Language, plan: Plan, heads: Heads) -> Language:
     config["training"]["frozen_components"] = [
         name
         for name, other in nlp.pipeline
-        if other is not pipe and pipe.name not in getattr(other, "listening_components", ())
+        if other is not pipe and pipe.name not in listeners_of(other)
     ]
     config["training"]["score_weights"] = {
         **dict.fromkeys(nlp.config["training"]["score_weights"]),

@@ -85,7 +85,7 @@ class Tuner:
         """It gains most on text unlike the dev data, so it may cost a standard error there."""
         if not self._has_enough(self._sweeps[True]):
             return False
-        without, within = (self._sweeps[each].at(threshold).fscore for each in (False, True))
+        without, within = (self._sweeps[each].f_score(threshold) for each in (False, True))
         return without - within > math.sqrt(within * (1 - within) / self._sweeps[True].gold.total())
 
 

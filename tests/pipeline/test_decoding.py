@@ -35,11 +35,11 @@ def test_labels_filter_and_leave_the_callers_pipeline_as_it_was(settings, model)
 
 def test_restricting_masks_where_labels_filter(model):
     nlp = spacy.load(model)
-    with restricted(nlp, ["Gene"]) as masked:
-        counts = [
-            sum(map(len, found(each, TEXTS)))
-            for each in (masked, api.Decoding(labels=["Gene"]).load(nlp))
-        ]
+    masked = restricted(nlp, ["Gene"])
+    counts = [
+        sum(map(len, found(each, TEXTS)))
+        for each in (masked, api.Decoding(labels=["Gene"]).load(nlp))
+    ]
     assert counts[0] > counts[1]
 
 

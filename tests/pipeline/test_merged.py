@@ -134,8 +134,8 @@ def test_settings_reach_the_members_and_leave_the_original(merged):
     assert count(only, "Disease") == before["Disease"] == count(merged, "Disease") > 0
     for context in (True, False):
         assert Decoding(context=context).load(merged).get_pipe("merged_ner").context is context
-    with restricted(merged, ["Disease"]) as masked:
-        assert count(masked, "Chemical") == 0 < count(masked, "Disease")
+    masked = restricted(merged, ["Disease"])
+    assert count(masked, "Chemical") == 0 < count(masked, "Disease")
     configured = spacy.load(merged.path, config={"components.merged_ner.threshold": 1.0})
     assert count(configured, "Chemical") == 0
     with pytest.raises(ValueError, match="no threshold"):

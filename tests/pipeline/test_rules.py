@@ -111,8 +111,8 @@ def test_a_match_is_certain_so_only_a_threshold_of_one_drops_it(with_model):
 
 
 def test_types_reach_the_rules_and_are_saved(with_model, tmp_path):
-    with restricted(with_model, ["Time"]) as masked:
-        assert labels(masked) == {"Time"}
+    masked = restricted(with_model, ["Time"])
+    assert labels(masked) == {"Time"}
     Decoding(labels=["Dose"]).load(with_model).to_disk(tmp_path)
     assert labels(spacy.load(tmp_path)) == {"Dose"} < labels(with_model)
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 
-from ...spans import Mention, longest, overlapping
+from ...spans import Mention, longest, overlapping, stripped
 from .records import Record
 
 
@@ -14,7 +14,7 @@ def settle(record: Record, notes: Counter[str]) -> None:
     record.answers = {name: _settled(text, own) for name, own in record.answers.items()}
     by_place = defaultdict(list)
     for mention in record.mentions:
-        trimmed = _trim(text, mention)
+        trimmed = stripped(text, mention)
         if trimmed.start == trimmed.end:
             notes["empty mentions dropped"] += 1
             continue
@@ -34,7 +34,7 @@ def settle(record: Record, notes: Counter[str]) -> None:
             notes["mentions lost to a longer one that overlaps"] += 1
             unknown.append(rivals[0])
     record.mentions, record.unknown = kept, _outside(text, unknown, kept)
-    rejected = {_trim(text, Mention(*span[:3])) for span in record.rejected}
+    rejected = {stripped(text, Mention(*span[:3])) for span in record.rejected}
     rejected -= {Mention(*mention[:3]) for mention in kept}
     record.rejected = sorted(span for span in rejected if span.start < span.end)
 
@@ -55,11 +55,5 @@ def _outside(text: str, stretches: list[Mention], mentions: list[Mention]) -> li
     for spans, mark in ((stretches, b"\1"), (mentions, b"\0")):
         for start, end, *_ in spans:
             is_covered[start:end] = mark * (end - start)
-    runs = (_trim(text, Mention(*run.span(), "")) for run in re.finditer(b"\1+", is_covered))
+    runs = (stripped(text, Mention(*run.span(), "")) for run in re.finditer(b"\1+", is_covered))
     return [run for run in runs if run.start < run.end]
-
-
-def _trim(text: str, mention: Mention) -> Mention:
-    inner = text[mention.start : mention.end]
-    start = mention.end - len(inner.lstrip())
-    return mention._replace(start=start, end=start + len(inner.strip()))
