@@ -7,11 +7,10 @@ and `user_data` does not.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .files import listed
-from .spans import Entity
 
 # The command line imports this module, and its help must not wait for spaCy.
 if TYPE_CHECKING:
@@ -138,13 +137,6 @@ def register_confidence() -> None:
 
     if not Span.has_extension("confidence"):
         Span.set_extension("confidence", getter=_get_confidence, setter=_set_confidence)
-
-
-def set_scored_spans(doc: Doc, key: str, spans: Sequence[Entity]) -> None:
-    from spacy.tokens import Span
-
-    group = [Span(doc, start, end, label) for start, end, label, _ in spans]
-    set_span_group(doc, key, group, [confidence for *_, confidence in spans])
 
 
 def set_span_group(doc: Doc, key: str, spans: list[Span], scores: list[Any]) -> None:

@@ -1,5 +1,6 @@
 """Read text with errors that name the place, and write output that is whole or absent."""
 
+import json
 import os
 import re
 import shutil
@@ -8,7 +9,7 @@ import tempfile
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeGuard, TypeVar
+from typing import TextIO, TypeGuard, TypeVar
 
 PathLike = str | Path
 T = TypeVar("T")
@@ -174,6 +175,24 @@ def listed(name: str, values: Iterable[T]) -> list[T]:
     return list(values)
 
 
+@contextmanager
+def writing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
+    """A text file that appears only when it is whole.
+
+    Half a surrogate pair, as an id may hold, is written as its escape, which JSON reads back.
+    """
+    with (
+        replacing(path) as scratch,
+        scratch.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
+    ):
+        yield file
+
+
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+    with writing(path) as file:
+        file.write(text)
+
+
+def json_text(value: object) -> str:
+    """Users' data as JSON on one line. What JSON cannot hold is written as text."""
+    return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)

@@ -63,3 +63,12 @@ def stripped(text: str, span: Any) -> Any:
     inner = text[span.start : span.end]
     start = span.end - len(inner.lstrip())
     return span._replace(start=start, end=start + len(inner.strip()))
+
+
+def squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def solid_places(text: str) -> list[int]:
+    """The offset of each character that is not white space."""
+    return [index for index, character in enumerate(text) if not character.isspace()]

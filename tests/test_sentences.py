@@ -8,7 +8,7 @@ import spacy
 
 from spacy_partial_ner.annotation import set_sentences
 from spacy_partial_ner.data.pieces import sentences
-from spacy_partial_ner.evaluation.sentences import Sentences
+from spacy_partial_ner.evaluation.excerpts import Sentences
 from spacy_partial_ner.pipeline import windows
 from spacy_partial_ner.pipeline.tokenizer import create_tokenizer
 from spacy_partial_ner.sentences import sentence_starts

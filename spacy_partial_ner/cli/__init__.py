@@ -5,7 +5,7 @@ import logging
 import shlex
 import signal
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
 
@@ -32,10 +32,9 @@ app = typer.Typer(
 _TRAINING = train, distill, extend, review
 # spaCy's overrides, such as --training.dropout, are options that typer does not know.
 _TAKES_OVERRIDES = {"allow_extra_args": True, "ignore_unknown_options": True}
-for command in (
-    *(convert, inspect, train, compact, merge, distill, extend, evaluate, compare),
-    *(review, correct, suggest, link, tag, export, serve),
-):
+_COMMANDS: list[Callable] = [convert, inspect, train, compact, merge, distill, extend, evaluate]
+_COMMANDS += [compare, review, correct, suggest, link, tag, export, serve]
+for command in _COMMANDS:
     settings = _TAKES_OVERRIDES if command in _TRAINING else None
     app.command(context_settings=settings)(with_groups(command))
 

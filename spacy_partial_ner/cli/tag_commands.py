@@ -1,9 +1,10 @@
 """`tag` and `serve`."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
@@ -45,9 +46,12 @@ def tag(
         raise ValueError("--address needs --engine ray")
     from ..tagging import local, ray_engine
 
-    settings: dict[str, Any] = {"read": read, "decoding": decoding, "lang": lang}
-    run = partial(ray_engine.tag_with_ray, address=address) if engine is Engine.ray else local.tag
-    summary = run(model, source, output, n_process=n_process, **settings)
+    run: Callable = (
+        partial(ray_engine.tag_with_ray, address=address) if engine is Engine.ray else local.tag
+    )
+    summary = run(
+        model, source, output, n_process=n_process, read=read, decoding=decoding, lang=lang
+    )
     print(f"{output}: {summary.records:,} records, {summary.entities:,} entities")
     for note, count in {**summary.notes, "bad records skipped": summary.rejected}.items():
         if count:

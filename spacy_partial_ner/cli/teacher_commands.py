@@ -1,7 +1,7 @@
 """`merge`, `distill` and `extend`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Context, Option
 
@@ -72,7 +72,6 @@ def distill(
     typed = teacher or []
     corpora = gold or (), dev or (), {RULES: ()} if options.has_rules else ()
     teachers, read = share_out(as_teachers("--teacher", typed), typed, read, *corpora)
-    where: dict[str, Any] = {"engine": engine, "n_process": n_process, "address": address}
     scores = distillation.distill(
         teachers,
         text,
@@ -82,7 +81,9 @@ def distill(
         read=read,
         options=options,
         from_scratch=from_scratch,
-        **where,
+        engine=engine,
+        n_process=n_process,
+        address=address,
     )
     finish(scores, output)
     report(tables.student_tables(scores))

@@ -1,5 +1,6 @@
 """`train`, and the options that every training command has."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -134,19 +135,25 @@ def finish(scores: dict[str, Any], output: Path) -> None:
 
 def take_overrides(arguments: list[str], options: TrainOptions) -> tuple[list[str], TrainOptions]:
     """Separate `--section.setting VALUE` from the other arguments."""
-    rest, overrides, remaining = [], [], iter(arguments)
+    rest, overrides, remaining = [], {}, iter(arguments)
     for argument in remaining:
         key, has_value, value = argument.partition("=")
         if not argument.startswith("--"):
             rest.append(argument)
-        elif "." not in key:
+            continue
+        if "." not in key:
             raise ValueError(f"No such option: {key}")
-        elif not has_value and (value := next(remaining, "--")).startswith("--"):
+        if not has_value and (value := next(remaining, "--")).startswith("--"):
             raise ValueError(f"{key} needs a value")
-        else:
-            overrides += [key, value] if not has_value else [f"{key}={value}"]
-    if not overrides:
-        return rest, options
-    from spacy.cli._util import parse_config_overrides
+        # `spacy train` takes --training.max-steps=5 too.
+        key = key.removeprefix("--")
+        overrides[key.replace("-", "_") if has_value else key] = _as_setting(value)
+    return rest, replace(options, overrides=overrides)
 
-    return rest, replace(options, overrides=parse_config_overrides(overrides, env_var=None))
+
+def _as_setting(value: str) -> Any:
+    """JSON, as in a config. A string needs no quotation marks."""
+    try:
+        return json.loads(value)
+    except ValueError:
+        return value

@@ -33,9 +33,9 @@ def marked_share(profile: Profile) -> float | None:
         if (others := count - 1 + profile.unmarked[name])
     ]
     total = sum(count for count, _ in repeated)
-    return (
-        sum(count * share for count, share in repeated) / total if total >= _MIN_REPEATED else None
-    )
+    if total < _MIN_REPEATED:
+        return None
+    return sum(count * share for count, share in repeated) / total
 
 
 def incompleteness(profile: Profile) -> dict[str, Any] | None:
@@ -89,10 +89,8 @@ def _related(first: Profile, second: Profile) -> Iterator[dict[str, Any]]:
             and returned[other] >= _MIN_SUBTYPE_AGREEMENT
         ]
         strings = sum(votes[other] for other in others)
-        if (
-            strings >= _MIN_STRINGS
-            and min(strings / votes.total(), returned[others[0]]) >= _MIN_AGREEMENT
-        ):
+        agreement = min(strings / votes.total(), returned[others[0]]) if others else 0
+        if strings >= _MIN_STRINGS and agreement >= _MIN_AGREEMENT:
             options = [[word for other in others for word in ("--rename", f"{other}={label}")]]
             if len(others) > 1:
                 options.insert(0, ["--subtypes", f"{label}={','.join(others)}"])

@@ -118,13 +118,15 @@ def check_matches(
     """
     read = read or ReadOptions()
     found = {*other_types, *(label for corpus in corpora for label in corpus.source_types)}
+    if not found:
+        return
     rename = {composed(old): composed(new) for old, new in read.rename.items()}
     renamed = {rename.get(label, label) for label in found}
     lists = read.types.values() if isinstance(read.types, Mapping) else [read.types or ()]
     wanted = {composed(label) for types in lists for label in types}
-    for old in sorted(rename.keys() - found) if found else ():
+    for old in sorted(rename.keys() - found):
         _check_spelling("rename", old, found, rename.keys(), is_harmless=rename[old] in renamed)
-    for name in sorted(wanted - renamed) if found else ():
+    for name in sorted(wanted - renamed):
         _check_spelling("types", name, renamed, wanted, is_harmless=bool(wanted & renamed))
 
 

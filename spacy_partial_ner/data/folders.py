@@ -72,7 +72,9 @@ def chosen_parts(corpora: dict[str, Any], read: ReadOptions, role: str, *order: 
 
 
 def tell_roles(name: str, parts: dict[str, Any], roles: dict[str, Any]) -> None:
-    for part in parts.values() if len(parts) > 1 else ():
+    if len(parts) == 1:
+        return
+    for part in parts.values():
         role = next((role for role, own in roles.items() if own is part), "left out")
         names = [file.relative_to(part.folder).as_posix() for file in part.files]
         shown = ", ".join(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1:,} more"

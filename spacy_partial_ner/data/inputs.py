@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -16,7 +16,7 @@ from ..files import InputError, PathLike, is_path
 from .folders import FolderPart, is_part_name
 from .formats import read_records
 from .formats.records import ReadState, Record
-from .formats.sentences import grouped
+from .formats.sentence_runs import grouped
 from .options import ReadOptions
 from .stored import StoredDocs
 
@@ -51,7 +51,7 @@ def named(corpora: Corpora) -> dict[str, Any]:
     if hasattr(corpora, "docs"):
         return named([corpora])  # type: ignore[arg-type]
     rest: Iterator[Any] = iter(corpora)
-    sources = [first for first in [next(rest, None)] if first is not None]
+    sources = list(islice(rest, 1))
     if sources and _is_doc(sources[0]):
         # A generator of Docs may be too long to hold.
         docs = chain(sources, rest) if rest is corpora else corpora
@@ -66,6 +66,10 @@ def named(corpora: Corpora) -> dict[str, Any]:
         f"{name}-{number}" if counts[name] > 1 and not is_path(source) else name: source
         for number, (name, source) in enumerate(zip(names, sources), 1)
     }
+
+
+def one_or_more(given: Any) -> Corpora:
+    return [given] if is_path(given) else given
 
 
 def key_for(keys: Iterable[str], source: Any, name: str) -> str | None:

@@ -9,20 +9,11 @@ from itertools import groupby, pairwise
 from pathlib import Path
 
 from ..sentences import sentence_starts
-from ..spans import Mention, overlapping
+from ..spans import Mention, overlapping, squeezed
 from .formats.records import Record
 
 # Shorter sentences, such as "Thank you.", recur in unrelated documents.
 _MIN_SENTENCE_CHARACTERS = 20
-
-
-def squeezed(text: str) -> str:
-    return "".join(text.split())
-
-
-def solid_places(text: str) -> list[int]:
-    """The offset of each character that is not white space."""
-    return [index for index, character in enumerate(text) if not character.isspace()]
 
 
 def name_key(text: str) -> str:

@@ -23,8 +23,8 @@ from ..pipeline.scoring import MentionKey, judge
 from ..sources.kinds import asked_ahead, check_answers, open_model
 from ..spans import overlapping
 from . import significance
+from .excerpts import Sentences
 from .scores import grouped_sentences, load_for_scoring, predict, test_parts, warn_if_foreign
-from .sentences import Sentences
 
 MAX_DISAGREEMENTS = 100
 Found = list[set[MentionKey]]
@@ -76,7 +76,8 @@ def compare(
             examples = (e for docs in batches(corpus.docs) for e in predict(used, docs))
             wanted, guessed, partial = zip(*map(_mentions, examples))
             gold[corpus.name], found[corpus.name][name] = list(wanted), list(guessed)
-            incomplete.update([corpus.name] if any(partial) else ())
+            if any(partial):
+                incomplete.add(corpus.name)
         check_answers(nlp)
     results = {c.name: _compare_on(c, gold[c.name], found[c.name]) for c in loaded}
     for name in incomplete:

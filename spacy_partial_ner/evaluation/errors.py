@@ -10,8 +10,8 @@ from ..annotation import corpus_name, marked_shares
 from ..data.texts import name_key
 from ..pipeline.scoring import Judged, MentionKey
 from ..spans import overlapping
+from .excerpts import Sentences
 from .links import LINK_KINDS, LinkError
-from .sentences import Sentences
 
 KINDS = MISSED, SPURIOUS, WRONG_TYPE, WRONG_BOUNDARY = (
     "missed",
@@ -33,7 +33,7 @@ def pair_errors(gold: Collection[MentionKey], predicted: Collection[MentionKey])
     """Each wrong mention once, with the one on the other side that it most nearly is."""
     missed, false = sorted(set(gold) - set(predicted)), sorted(set(predicted) - set(gold))
     near = [(key, other) for key in missed for other in overlapping(false, key)]
-    near.sort(key=lambda p: (p[0][2] != p[1][2], max(p[0][0], p[1][0]) - min(p[0][1], p[1][1])))
+    near.sort(key=lambda pair: _distance(*pair))
     pairs: list[Pair] = []
     unpaired = {*missed, *false}
     for key, other in near:
@@ -42,6 +42,12 @@ def pair_errors(gold: Collection[MentionKey], predicted: Collection[MentionKey])
             pairs.append((key, other))
     pairs += [(key, None) if key in gold else (None, key) for key in unpaired]
     return sorted(pairs, key=_place)
+
+
+def _distance(first: MentionKey, second: MentionKey) -> tuple[bool, int]:
+    """Mentions of one type are the nearest, and of those the ones that overlap most."""
+    overlap = min(first[1], second[1]) - max(first[0], second[0])
+    return first[2] != second[2], -overlap
 
 
 def _place(pair: Pair) -> tuple:
@@ -71,7 +77,9 @@ class ErrorTally:
         self.documents[corpus] += 1
         self._count_gold(gold, predicted)
         partial = marked_shares(reference)
-        pairs = [p for p in pair_errors(gold, predicted) if p[0] or p[1] and p[1][2] not in partial]
+        # Where a type is marked only in part, a guess at unmarked words is no error.
+        unjudged = {(None, key) for key in predicted if key[2] in partial}
+        pairs = [pair for pair in pair_errors(gold, predicted) if pair not in unjudged]
         pairs += [(key, key) for key in link_errors]
         if not pairs:
             return

@@ -23,7 +23,7 @@ CHARACTER_ROWS, MAX_WORD_CHARACTERS = 512, 32
 _VECTOR_SCALE = 0.4
 
 
-class Words(NamedTuple):
+class WordBatch(NamedTuple):
     """A batch of sentences, with what is known of each distinct word held once."""
 
     lengths: Array  # [sentences]
@@ -73,12 +73,12 @@ class Lexicon:
                 "it was trained with, or let it carry its own: `partial-ner compact`."
             )
 
-    def words(self, docs: Sequence[Doc]) -> Words:
+    def words(self, docs: Sequence[Doc]) -> WordBatch:
         lengths, keys = token_keys(docs)
         distinct, tokens = np.unique(keys, return_inverse=True)
         texts = self.texts(distinct)
         spelt = self.spelt(texts)
-        return Words(lengths, tokens, characters(spelt), hashes(spelt), self.vectors(texts)[0])
+        return WordBatch(lengths, tokens, characters(spelt), hashes(spelt), self.vectors(texts)[0])
 
     def texts(self, keys: Array) -> list[str]:
         strings = self.vocab.strings

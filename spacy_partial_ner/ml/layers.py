@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ..crf.tags import count_tags, of_types
-from .features import CHARACTER_ROWS, Words, spelt_out
+from .features import CHARACTER_ROWS, WordBatch, spelt_out
 from .lstm import BiLSTM, take_rows
 
 
@@ -29,7 +29,7 @@ class WordEmbedding(nn.Module):
         # Dropping whole words leaves the network able to read those it never saw.
         self.dropout = nn.Dropout1d()
 
-    def forward(self, words: Words) -> tuple[Tensor, Tensor]:
+    def forward(self, words: WordBatch) -> tuple[Tensor, Tensor]:
         summed = _embed(self.table, words.hashes % self.table.num_embeddings).sum(1)
         return self.dropout(summed), torch.from_numpy(words.vectors).to(summed.device)
 
@@ -68,12 +68,12 @@ class CharBiLSTMEncoder(nn.Module):
         self.word_lstm = BiLSTM(input_width=features, hidden_width=width // 2)
         self.dropout = Dropout()
 
-    def forward(self, words: Words) -> Tensor:
+    def forward(self, words: WordBatch) -> Tensor:
         known = self.embedding(words)
         parts = (*(take_rows(part, words.tokens) for part in known), self._spell(words))
         return self.dropout(self.word_lstm(list(map(self.dropout, parts)), words.lengths))
 
-    def _spell(self, words: Words) -> Tensor:
+    def _spell(self, words: WordBatch) -> Tensor:
         text, lengths, spaces = spelt_out(words.characters[words.tokens], words.lengths)
         distinct, items = np.unique(text, return_inverse=True)
         return self.char_lstm([_embed(self.char_table, distinct)], lengths, items, spaces)
@@ -110,7 +110,7 @@ class CharCNNEncoder(nn.Module):
         self.word_lstm = BiLSTM(input_width=projection_width or features, hidden_width=width // 2)
         self.dropout = Dropout()
 
-    def forward(self, words: Words) -> Tensor:
+    def forward(self, words: WordBatch) -> Tensor:
         parts = (*self.embedding(words), self._convolve(words.characters))
         features = list(map(self.dropout, parts))
         if self.projection:

@@ -119,11 +119,8 @@ class UnifiedLearner(Learner):
 class MultitaskLearner(Learner):
     def measure(self, batch: Sequence[Supervision], emissions: Array, transitions: Array) -> Result:
         """Each sentence is scored by its corpus's head alone."""
-        total, d_emissions, d_transitions = (
-            0.0,
-            np.zeros_like(emissions),
-            np.zeros_like(transitions),
-        )
+        total = 0.0
+        d_emissions, d_transitions = np.zeros_like(emissions), np.zeros_like(transitions)
         corpora = [supervision.declaration.corpus for supervision in batch]
         lengths = [supervision.count_words() for supervision in batch]
         heads, slices = self.pipe.label_data, self.pipe.slices()
@@ -144,7 +141,7 @@ class MultitaskLearner(Learner):
 def _check_declared(batch: Sequence[Supervision], before: bool | None) -> bool | None:
     """Whether the examples declare their types, which all must do alike, and as those `before`."""
     seen = {supervision.declaration.types is not None for supervision in batch if len(supervision)}
-    if len(seen | {before} - {None}) > 1:
+    if len(seen) > 1 or (before is not None and seen - {before}):
         raise ValueError(
             "Some training examples declare their annotated types and some do not. "
             "spacy.Corpus.v1 drops declarations when max_length or gold_preproc is set: "

@@ -239,8 +239,9 @@ def with_members(nlp: Language) -> Iterator[Language]:
     """A pipeline, and all those that are merged into it."""
     yield nlp
     for _, pipe in nlp.components:
-        for member in pipe.members if isinstance(pipe, MergedNER) else ():
-            yield from with_members(member.nlp) if member.nlp else ()
+        if isinstance(pipe, MergedNER):
+            for own in filter(None, (member.nlp for member in pipe.members)):
+                yield from with_members(own)
 
 
 def _aligned(doc: Doc, found: list[Found]) -> tuple[Doc, list[Found]]:

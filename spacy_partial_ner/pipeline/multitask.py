@@ -143,7 +143,8 @@ class MultitaskNER(CRFComponent):
     def slices(self) -> dict[str, slice]:
         slices, start = {}, 0
         for name, labels in self.cfg["heads"]:
-            slices[name] = slice(start, start := start + tags.count_tags(len(labels)))
+            slices[name] = slice(start, start + tags.count_tags(len(labels)))
+            start = slices[name].stop
         return slices
 
     def count_tags(self) -> int:

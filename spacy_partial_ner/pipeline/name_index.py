@@ -33,7 +33,7 @@ class Concept(NamedTuple):
     names: tuple[str, ...]
 
 
-class Words(NamedTuple):
+class WrittenWords(NamedTuple):
     """A text's words as they are written, their characters, and the hashes of their keys."""
 
     texts: list[str]
@@ -41,7 +41,7 @@ class Words(NamedTuple):
     hashes: np.ndarray
 
 
-def split_words(text: str, is_unspaced: bool) -> Words:
+def split_words(text: str, is_unspaced: bool) -> WrittenWords:
     """The words that names are matched on. A word that cannot be seen is left out."""
     written = _spaced(text, is_unspaced).split()
     texts, places, keys, end = [], [], [], 0
@@ -52,7 +52,7 @@ def split_words(text: str, is_unspaced: bool) -> Words:
             texts.append(word)
             places.append((start, end))
             keys.append(key)
-    return Words(texts, places, _hashes(keys))
+    return WrittenWords(texts, places, _hashes(keys))
 
 
 def spelling(text: str) -> str:
@@ -90,7 +90,7 @@ class NameIndex:
         self.rows = keys.argsort()
         self.keys = keys[self.rows]
 
-    def find(self, words: Words) -> Iterator[tuple[Place, list[int]]]:
+    def find(self, words: WrittenWords) -> Iterator[tuple[Place, list[int]]]:
         """The characters of each match, and the numbers of the names that match there, in order."""
         # No name goes on past the end of the text.
         hashes = np.append(words.hashes, hash(_END))

@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 from ..folding import CASELESS_FROM, fold
 from ..spans import longest, overlapping, stripped
 from .abbreviations import Place, abbreviations
-from .name_index import Concept, NameIndex, Words, spelling, split_words
+from .name_index import Concept, NameIndex, WrittenWords, spelling, split_words
 from .patterns import TokenPatterns, find_all, literal_name
 from .tokenizer import tokenised
 
@@ -90,12 +90,14 @@ class RuleMatcher:
             return matches
         return (m for m in matches if spelling(text[m.start : m.end]) not in self.blocked)
 
-    def _found(self, index: NameIndex, doc: Doc, words: Words) -> Iterator[tuple[Place, list[int]]]:
+    def _found(
+        self, index: NameIndex, doc: Doc, words: WrittenWords
+    ) -> Iterator[tuple[Place, list[int]]]:
         """In a language without spaces, only its tokenizer knows where words begin and end."""
         found = index.find(words)
         return (each for each in found if doc.char_span(*each[0])) if self.is_unspaced else found
 
-    def _names(self, doc: Doc, text: str, words: Words) -> Iterator[Match]:
+    def _names(self, doc: Doc, text: str, words: WrittenWords) -> Iterator[Match]:
         for (start, end), rows in self._found(self.name_index, doc, words):
             written = text[start:end]
             if rows := [row for row in rows if _fits_case(self.names[row], written)]:
@@ -118,8 +120,8 @@ class RuleMatcher:
         is_literal = all(map(literal_name, patterns))
         return Match(*place, label, concept, next(ids, ""), is_pattern=True, is_literal=is_literal)
 
-    def _phrases(self, doc: Doc, text: str, words: Words) -> Iterator[tuple[Place, int]]:
-        for place, rows in self._found(self.phrase_index, doc, words) if self.phrases else ():
+    def _phrases(self, doc: Doc, text: str, words: WrittenWords) -> Iterator[tuple[Place, int]]:
+        for place, rows in self._found(self.phrase_index, doc, words):
             for number in (self.phrases[row] for row in rows):
                 if spelling(self.patterns[number]["pattern"]) == spelling(text[slice(*place)]):
                     yield place, number
@@ -188,7 +190,7 @@ def _tests_for_space(part: Any) -> bool:
     return isinstance(part, list) and any(map(_tests_for_space, part))
 
 
-def _abbreviations_of(matches: list[Match], words: Words) -> Iterator[Match]:
+def _abbreviations_of(matches: list[Match], words: WrittenWords) -> Iterator[Match]:
     """Lists seldom hold abbreviations. One that the text defines is what its long form is."""
     texts, places = words.texts, words.places
     meanings: dict[tuple[str, ...], tuple[str, Concept, str]] = {}

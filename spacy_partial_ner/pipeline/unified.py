@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from spacy.language import Language
-from spacy.tokens import Doc
+from spacy.tokens import Doc, Span
 from spacy.training import Example
 from spacy.vocab import Vocab
 from thinc.api import Model
 
-from ..annotation import set_scored_spans, types_of
+from ..annotation import set_span_group, types_of
 from ..files import listed
 from ..ml.models import divide_types, listeners, resize_tagger
 from ..spans import Entity
@@ -56,10 +56,8 @@ class UnifiedNER(CRFComponent):
         if unknown := sorted(settings.keys() - _DEFAULTS.keys()):
             raise TypeError(f"UnifiedNER has no settings {unknown}, only {list(_DEFAULTS)}")
         settings = _DEFAULTS | settings
-        gold_discount, partition_discount = (
-            settings["gold_discount"],
-            settings["partition_discount"],
-        )
+        gold_discount = settings["gold_discount"]
+        partition_discount = settings["partition_discount"]
         bag_size, selection = settings["bag_size"], settings["selection"]
         if not 0 <= gold_discount <= partition_discount <= 1:
             raise ValueError(
@@ -176,7 +174,9 @@ class UnifiedNER(CRFComponent):
             if self.subtypes:
                 doc.user_data[SUBTYPES] = self.subtypes
             if self.spans_key:
-                set_scored_spans(doc, self.spans_key, getattr(found, "spans", found))
+                likely = getattr(found, "spans", found)
+                group = [Span(doc, *span[:3]) for span in likely]
+                set_span_group(doc, self.spans_key, group, [span.confidence for span in likely])
         super().set_annotations(docs, scores)
 
     @property

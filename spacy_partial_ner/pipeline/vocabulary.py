@@ -35,11 +35,13 @@ def write_without_text(nlp: Language, path: str | Path, *, exclude: Iterable[str
 
 def _referred_to(strings: list[str], files: list[Path]) -> list[str]:
     """The strings whose hashes are in the files, as those of a lemmatizer's edit trees are."""
+    if not strings:
+        return []
     store = StringStore()
     hashes = np.array([store[string] for string in strings], dtype=np.uint64)
     found: set[int] = set()
     order = hashes.argsort()
-    for file in files if strings else ():
+    for file in files:
         content = file.read_bytes() + bytes(8)
         # A hash has eight bytes, which may start anywhere and run either way.
         for offset, kind in product(range(8), ("<u8", ">u8")):

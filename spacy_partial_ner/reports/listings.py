@@ -1,14 +1,12 @@
 """Lists of errors and of sentences, as files for a program or a spreadsheet to read."""
 
 import csv
-import json
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from ..data.formats.spreadsheet import as_cell
-from ..files import replacing
+from ..files import json_text, writing
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _COLUMNS = "corpus document kind gold gold_type predicted predicted_type confidence text"
@@ -27,7 +25,7 @@ def write_errors(errors: list[dict[str, Any]], path: Path) -> None:
 
 def write_table(rows: Iterable[dict[str, Any]], columns: Sequence[str], path: Path) -> None:
     """A .csv or .tsv file for a spreadsheet, which takes no cell of it for a formula."""
-    with _writing(path, "utf-8-sig") as file:
+    with writing(path, "utf-8-sig") as file:
         writer = csv.DictWriter(file, columns, delimiter=_SEPARATORS[path.suffix.lower()])
         writer.writeheader()
         writer.writerows({column: as_cell(value) for column, value in row.items()} for row in rows)
@@ -35,20 +33,12 @@ def write_table(rows: Iterable[dict[str, Any]], columns: Sequence[str], path: Pa
 
 def write_items(items: Iterable[dict[str, Any]], path: Path) -> None:
     """An item a line: in one array to a `.json` name, and otherwise as JSON Lines."""
-    lines = (json.dumps(item, ensure_ascii=False, default=str, skipkeys=True) for item in items)
-    with _writing(path, "utf-8") as file:
+    lines = map(json_text, items)
+    with writing(path) as file:
         if path.suffix.lower() == ".json":
             file.write("[\n" + ",\n".join(lines) + "\n]\n")
         else:
             file.writelines(f"{line}\n" for line in lines)
-
-
-@contextmanager
-def _writing(path: Path, encoding: str) -> Iterator[TextIO]:
-    # Half a surrogate pair in an id is written as its escape, which JSON reads back.
-    settings: dict[str, Any] = {"encoding": encoding, "errors": "backslashreplace", "newline": ""}
-    with replacing(path) as scratch, scratch.open("w", **settings) as file:
-        yield file
 
 
 def _row(error: dict[str, Any]) -> dict[str, Any]:

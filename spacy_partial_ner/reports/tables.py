@@ -41,16 +41,9 @@ def score_tables(scores: dict[str, Any]) -> Iterator[Table]:
         return
     by_corpus = []
     for name, types in scores["ents_per_corpus_type"].items():
-        by_corpus += [
-            [name, label, *prf_cells(score)] for label, score in types.items() if len(types) > 1
-        ]
-        by_corpus.append(
-            [
-                name,
-                "(all)" if len(types) > 1 else next(iter(types)),
-                *prf_cells(scores["ents_per_corpus"][name]),
-            ]
-        )
+        by_corpus += [[name, label, *prf_cells(score)] for label, score in types.items()]
+        if len(types) > 1:
+            by_corpus.append([name, "(all)", *prf_cells(scores["ents_per_corpus"][name])])
     yield Table("By corpus", ["Corpus", "Type", "P", "R", "F1"], by_corpus)
     by_type = [[label, *prf_cells(score)] for label, score in scores["ents_per_type"].items()]
     by_type.append(["(all)", *prf_cells({key: scores[f"ents_{key}"] for key in "prf"})])

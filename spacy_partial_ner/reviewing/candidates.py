@@ -15,14 +15,14 @@ from ..annotation import marked_shares
 from ..data.documents import tokenize
 from ..data.formats.records import Record
 from ..data.inputs import chunks
-from ..data.texts import name_key, squeezed
-from ..evaluation.sentences import Sentences
+from ..data.texts import name_key
+from ..evaluation.excerpts import Sentences
 from ..pipeline.likelihood import Likely, at_level, likely_spans
 from ..pipeline.pipelines import entity_types, known_types, retokenizes
 from ..pipeline.scoring import MentionKey, unknown_characters
 from ..pipeline.subtypes import subtypes_of
 from ..sources.teacher import Teacher
-from ..spans import Entity, likeliest
+from ..spans import Entity, likeliest, squeezed
 from .doubts import labels_of
 from .shortlist import Candidate
 

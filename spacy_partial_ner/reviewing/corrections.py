@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ..data import formats
-from ..data.corpora import Corpora
 from ..data.formats.records import ReadState, Record
-from ..data.inputs import Source, named, records_of
+from ..data.inputs import Corpora, Source, named, one_or_more, records_of
 from ..data.options import ReadOptions
 from ..files import InputError, PathLike, check_outputs, is_path
 from .column_copy import is_column_file, retag
@@ -50,8 +49,7 @@ def correct(
             corpus's, or one with no `origin` cannot be placed. Nothing is written then.
     """
     ((name, source),) = named([corpus]).items()
-    several: Any = [corrections] if is_path(corrections) else corrections
-    exports = named(several)
+    exports = named(one_or_more(corrections))
     read, output = read or ReadOptions(), Path(output)
     is_alike = is_path(source) and Path(source).suffix.lower() == output.suffix.lower()
     keeps_rows = is_alike and is_column_file(Path(source), read)
@@ -73,7 +71,8 @@ def correct(
             "If that is a type that was renamed, give the same `rename` as to review."
         )
     if not (keeps_rows and retag(Path(source), records, output, read)):
-        notes["files whose tags could not be changed in their rows, written anew"] += keeps_rows
+        if keeps_rows:
+            notes["files whose tags could not be changed in their rows, written anew"] += 1
         formats.write_records(records, output, notes)
     return {**result, "notes": dict(+notes)}
 
@@ -132,9 +131,8 @@ def _of_corpus(
     if len(origins) > 1 or (reviewed and types and reviewed.isdisjoint(types)):
         cause = f"the sentences are from {', '.join(sorted(origins))}, not {name}"
         raise InputError(sentences[0].where, cause)
-    notes[f"sentences reviewed in {min(origins)}, of which {name} is taken as a copy"] += len(
-        sentences
-    )
+    note = f"sentences reviewed in {min(origins)}, of which {name} is taken as a copy"
+    notes[note] += len(sentences)
     return sentences
 
 

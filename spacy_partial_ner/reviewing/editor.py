@@ -6,10 +6,9 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from ..data.formats.records import Record
-from ..data.texts import solid_places
 from ..files import InputError
 from ..pipeline.scoring import MentionKey
-from ..spans import Mention
+from ..spans import Mention, solid_places
 from .locator import Conflict, Locator, origin_of
 
 

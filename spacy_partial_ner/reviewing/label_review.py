@@ -14,14 +14,13 @@ from spacy.tokens import Doc
 
 from ..annotation import annotated_types, marked_shares, offsets_without_spaces
 from ..batching import batches
-from ..data.corpora import Corpora
 from ..data.corpus import Corpus
 from ..data.formats.records import Record
-from ..data.inputs import named
+from ..data.inputs import Corpora, named
 from ..data.options import ReadOptions
 from ..evaluation.errors import kind_of
+from ..evaluation.excerpts import Sentence, Sentences
 from ..evaluation.scores import load_for_scoring, shares_trained_on, warn_if_foreign
-from ..evaluation.sentences import Sentence, Sentences
 from ..files import PathLike, check_outputs
 from ..pipeline.likelihood import has_probabilities, likely_spans
 from ..pipeline.pipelines import (
@@ -122,8 +121,8 @@ def review(
 def _plan_for_fold(options: TrainOptions, corpora: dict[str, Any]) -> Plan:
     if options.ensemble or options.resume:
         raise ValueError("review trains each fold anew, so it takes no `ensemble` or `resume`")
-    plain = {"tune_thresholds": False, "context": False, "compact_vectors": False}
-    plan = Plan(replace(options, preset=options.preset or "fast", **plain))  # type: ignore[arg-type]
+    plain = replace(options, tune_thresholds=False, context=False, compact_vectors=False)
+    plan = Plan(replace(plain, preset=options.preset or "fast"))
     plan.weigh(corpora)
     return plan
 
@@ -199,18 +198,16 @@ def _in_doubt(
                 "given": [list(mention[:3]) for mention in mentions],
             },
         }
-        yield (
-            worst.score,
-            Record(
-                sentence.text,
-                mentions=mentions,
-                unknown=list(map(sentence.mention, gaps[sentence])),
-                tokens=sentence.token_spans(),
-                types=annotated_types(doc),
-                shares=marked_shares(doc),
-                fields=fields,
-            ),
+        record = Record(
+            sentence.text,
+            mentions=mentions,
+            unknown=list(map(sentence.mention, gaps[sentence])),
+            tokens=sentence.token_spans(),
+            types=annotated_types(doc),
+            shares=marked_shares(doc),
+            fields=fields,
         )
+        yield worst.score, record
 
 
 def _unknown_stretches(doc: Doc) -> list[MentionKey]:

@@ -13,8 +13,8 @@ from itertools import accumulate
 from typing import Any
 
 from ..data.formats.records import Record
-from ..data.texts import solid_places, squeezed
 from ..files import InputError
+from ..spans import solid_places, squeezed
 
 # `review` cuts a sentence of very many words anywhere. Such a part has more letters than this.
 _LONG_SENTENCE = 50

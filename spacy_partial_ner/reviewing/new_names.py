@@ -34,7 +34,6 @@ def suggest_names(
     lists: Sequence[Teacher],
     pool: Iterable[Record],
     output: Path | None,
-    *,
     vectors: Pipeline | None,
     limit: int,
     types: Collection[str] | None,

@@ -8,13 +8,12 @@ from math import sqrt
 from pathlib import Path
 from typing import Any
 
-from ..data.corpora import Corpora
 from ..data.formats.records import Record
-from ..data.inputs import named, texts_in
+from ..data.inputs import Corpora, named, one_or_more, texts_in
 from ..data.options import ReadOptions
 from ..data.texts import Texts
 from ..evaluation.seen import training_texts
-from ..files import InputError, PathLike, check_outputs, is_path, listed
+from ..files import InputError, PathLike, check_outputs, listed
 from ..pipeline.pipelines import Decoding, Pipeline, check_types, known_types
 from ..sources.kinds import asked_ahead, check_answers, files_of, open_model
 from ..sources.teacher import Teacher, as_teachers
@@ -77,25 +76,24 @@ def suggest(
         ValueError: The sources lack one of the `types`, the options do not go together, or there
             is nothing to choose.
     """
-    pool, exclude = named([source] if is_path(source) else source), named(exclude)  # type: ignore[list-item, arg-type]
+    pool, exclude = named(one_or_more(source)), named(exclude)
     sources = [*as_teachers("model", [model]), *as_teachers("teachers", teachers)]
     path, read = Path(output) if output else None, read or ReadOptions()
     inputs = [files_of(given) for given in (vectors, *(each.source for each in sources))]
     check_outputs([path], pool, exclude, inputs)
     _check_budget(limit, tokens)
     types = None if types is None else listed("types", types)
+    records: Iterable[Record] = texts_in(pool, read)
     if vectors is not None or _are_names_wanted(sources, path):
         if tokens or exclude:
             raise ValueError("`tokens` and `exclude` choose sentences, and have no use for names")
-        settings: dict[str, Any] = {"vectors": vectors, "types": types, "read": read, "lang": lang}
-        return suggest_names(sources, texts_in(pool, read), path, limit=limit or NAMES, **settings)
+        return suggest_names(sources, records, path, vectors, limit or NAMES, types, read, lang)
     if path:
         check_name(path)
     voters = [Voter(t, open_model(t.source, decoding, read, lang or "en")) for t in sources]
     labelled = [Texts(texts_in(exclude, ReadOptions(encoding=read.encoding)))]
     labelled += [training_texts(each.source) for each in sources]
     chosen_types, counts = _types(voters, types), Counter[str]()
-    records: Iterable[Record] = texts_in(pool, read)
     for voter in voters:
         records = asked_ahead(voter.nlp, records)
     candidates = candidates_in(records, voters, chosen_types)

@@ -8,11 +8,10 @@ from spacy.language import Language
 from ..batching import batches
 from ..data.documents import tokenize
 from ..data.formats.records import Record
-from ..data.texts import solid_places
 from ..pipeline.likelihood import likely_spans
 from ..pipeline.merged_members import Member, flatten, members_of
 from ..pipeline.pipelines import is_pipeline, load_pipeline, retokenizes
-from ..spans import Mention, overlapping
+from ..spans import Mention, overlapping, solid_places
 from .cache import files_fingerprint
 from .protocol import Opinion, Settings
 

@@ -13,9 +13,9 @@ from spacy.language import Language
 
 from ..data.corpora import read_corpora
 from ..data.formats.records import Record
-from ..data.formats.sentences import joined
-from ..data.texts import part_of, sentence_bounds, solid_places, squeezed
-from ..spans import Mention
+from ..data.formats.sentence_runs import joined
+from ..data.texts import part_of, sentence_bounds
+from ..spans import Mention, solid_places, squeezed
 from .protocol import Opinion, Opinions, Settings
 
 logger = logging.getLogger("spacy_partial_ner")

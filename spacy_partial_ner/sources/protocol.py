@@ -107,8 +107,8 @@ def checked(name: str, records: Sequence[Record], answer: Iterable[Opinion | Non
     if len(opinions) != len(records):
         raise InputError(name, f"it gave {len(opinions)} answers for {len(records)} texts")
     for record, opinion in zip(records, opinions):
-        end = 0
-        for mention in sorted(opinion.mentions, key=lambda m: m.start) if opinion else ():
+        mentions, end = opinion.mentions if opinion else [], 0
+        for mention in sorted(mentions, key=lambda mention: mention.start):
             if not end <= mention.start < mention.end <= len(record.text):
                 cause = f"{mention[:3]} overlaps another mention, or is not in the text"
                 raise InputError(name, f"in {record.where or repr(record.text[:40])}, {cause}")

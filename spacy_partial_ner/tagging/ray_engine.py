@@ -19,7 +19,7 @@ from ..data import formats
 from ..data.formats import jsonl
 from ..data.formats.opening import is_gzipped
 from ..data.formats.records import Record
-from ..data.formats.sentences import grouped
+from ..data.formats.sentence_runs import grouped
 from ..data.inputs import chunks
 from ..data.options import ReadOptions
 from ..files import InputError, PathLike, check_outputs, is_path, replacing
@@ -89,8 +89,10 @@ def tag_with_ray(
     with replacing(output) as folder:
         folder.mkdir()
         build = partial(_ShardTagger, model, decoding, read, lang, folder)
-        settings = {"n_process": n_process, "gpu_id": decoding.gpu_id}
-        with closing(map_on_ray(build, enumerate(shards), address=address, **settings)) as results:
+        results = map_on_ray(
+            build, enumerate(shards), n_process=n_process, address=address, gpu_id=decoding.gpu_id
+        )
+        with closing(results):
             for records, entities, errors, notes in results:
                 summary.records += records
                 summary.entities += entities

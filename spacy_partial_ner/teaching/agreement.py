@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from spacy.language import Language
@@ -81,18 +81,16 @@ def clashes(docs: Iterable[Doc], new_member: str) -> dict[str, dict[str, dict[st
 
 def warn_of_clashes(found: Mapping[str, Mapping[str, Any]], has_text: bool) -> None:
     for label, own in found.items():
-        often: Collection[str] = [
+        often = [
             f"{clash['share']:.0%} of {old}"
             for old, clash in own.items()
             if clash["share"] >= _HIGH_CLASH_SHARE and clash["count"] >= _FEW_CLASHES
         ]
         if often:
+            advice = (
+                "" if has_text else " Give `text` to measure this on the text that you will tag."
+            )
             logger.warning(
                 f"{label} takes the place of {', '.join(often)} in doc.ents. "
-                f'doc.spans["{SPANS_KEY}"] still has both.'
-                + (
-                    ""
-                    if has_text
-                    else " Give `text` to measure this on the text that you will tag."
-                )
+                f'doc.spans["{SPANS_KEY}"] still has both.{advice}'
             )

@@ -136,7 +136,8 @@ def _teach(
         taught = taught_corpus(plan, split.text, votes, odds=odds)
     split.training.insert(0, taught)
     split.is_taught = True
-    split.marks |= marks | measured(dev_exam) or estimated(lessons, votes)
+    on_gold = marks | measured(dev_exam)
+    split.marks |= on_gold or estimated(lessons, votes)
     held_out = taught_corpus(plan, split.unseen, votes[len(lessons) :], True, odds)
     return count_names(split.text, votes, taught.types), held_out, is_judged
 

@@ -90,9 +90,11 @@ def extend(
         is_beside = not (absorb or is_unified(nlp))
         plan = Plan(options, None if is_beside else nlp, nlp.lang)
         rules = Rules(plan, read)
-        # Agreement with the original is measured on held-out text, so there must be some.
-        taught, may_fold = ([], bool(inputs.text)) if is_beside else ([known], False)
-        split = read_split(inputs, plan, rules, *taught, may_fold=may_fold)
+        if is_beside:
+            # Agreement with the original is measured on held-out text, so there must be some.
+            split = read_split(inputs, plan, rules, may_fold=bool(inputs.text))
+        else:
+            split = read_split(inputs, plan, rules, known, may_fold=False)
         references = [doc for corpus in split.dev for doc in corpus.docs]
         if is_beside:
             scores = _train_beside(nlp, old, plan, split, rules, folder)

@@ -35,9 +35,8 @@ def check_data(plan: Plan, corpora: Sequence[Corpus], start: Language | None) ->
     if start is not None and our_component(start):
         known.update(our_component(start).labels)
     for parent in plan.subtypes:
-        if unseen := [
-            kind for kind in Subtypes(plan.subtypes).finest([parent]) if kind not in known
-        ]:
+        finest = Subtypes(plan.subtypes).finest([parent])
+        if unseen := [kind for kind in finest if kind not in known]:
             raise ValueError(
                 f"`subtypes` gives {parent} the subtypes {', '.join(unseen)}, which no corpus "
                 f"labels, so they cannot be learned. The types are {', '.join(sorted(known))}."
@@ -56,11 +55,8 @@ def advise_vectors(nlp: Language, plan: Plan) -> None:
 
 
 def _shows_outside(doc: Doc) -> bool:
-    return (
-        POSTERIOR in doc.spans
-        or EVIDENCE in doc.spans
-        or any(token.ent_iob_ == "O" for token in doc)
-    )
+    is_taught = POSTERIOR in doc.spans or EVIDENCE in doc.spans
+    return is_taught or any(token.ent_iob_ == "O" for token in doc)
 
 
 def _check_script(corpus: Corpus, lang: str) -> None:

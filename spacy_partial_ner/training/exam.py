@@ -117,9 +117,8 @@ class Exam:
 
 def dev_scores(examples: Sequence[Example]) -> dict[str, Any]:
     """With no dev data there are no scores, which is not the same as scores of 0."""
-    return score_entities(examples) | dict.fromkeys(
-        () if examples else ("ents_p", "ents_r", "ents_f")
-    )
+    scores = score_entities(examples)
+    return scores if examples else scores | dict.fromkeys(("ents_p", "ents_r", "ents_f"))
 
 
 def new_names(nlp: Language, split: Split, plan: Plan) -> dict[str, int]:

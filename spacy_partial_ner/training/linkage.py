@@ -99,7 +99,7 @@ def _check_types(concepts: list[Concept], nlp: Language) -> None:
 
 def _annotated(sources: dict[str, Corpora], nlp: Language, read: ReadOptions) -> Iterator[Record]:
     parts = chosen_parts(sources, read, "read", TRAIN, DEV, TEST)
-    for corpus in read_annotated(parts, nlp, read) if parts else ():
+    for corpus in read_annotated(parts, nlp, read):
         records = list(corpus.records())
         if not any(mention.concept for record in records for mention in record.mentions):
             raise InputError(corpus.name, "no mention in this corpus has a concept's id")

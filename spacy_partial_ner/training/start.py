@@ -18,15 +18,12 @@ Heads = Mapping[str, list[str]]
 def initialised(plan: Plan, heads: Heads) -> Language:
     config, types = plan.config.copy(), sorted(set().union(*heads.values()))
     for name, component in config["components"].items():
-        labels = {"unified_ner": types, "multitask_ner": dict(heads)}.get(component.get("factory"))
+        factory = component.get("factory")
+        labels = {"unified_ner": types, "multitask_ner": dict(heads)}.get(factory)
         # Labels that a config cannot hold are found in the data, which takes longer.
         if labels is not None and fits_config(labels):
             config["initialize"]["components"].setdefault(name, {"labels": labels})
-        if (
-            component.get("factory") == "unified_ner"
-            and plan.subtypes
-            and fits_config(plan.subtypes)
-        ):
+        if factory == "unified_ner" and plan.subtypes and fits_config(plan.subtypes):
             component["subtypes"] = plan.subtypes
     nlp = init_nlp(config, use_gpu=plan.options.gpu_id)
     _add_subtypes(nlp, plan)

@@ -38,28 +38,28 @@ class Tuner:
         self.sets_context = plan["adapts"] and options.context is None
         self.sets_thresholds = options.tune_thresholds
         if options.tune_thresholds is None:
-            self.sets_thresholds = plan["adapts"] and not plan.is_given(
-                "components.unified_ner.threshold"
-            )
+            is_given = plan.is_given("components.unified_ner.threshold")
+            self.sets_thresholds = plan["adapts"] and not is_given
+        self.has_choices = self.sets_context or self.sets_thresholds
         # With context and without.
         self._sweeps: dict[bool | None, ThresholdSweep] = defaultdict(ThresholdSweep)
         self._is_complete = True
 
     def add(self, nlp: Language, references: Sequence[Doc]) -> None:
-        if isinstance(our_component(nlp), UnifiedNER) and (
-            self.sets_context or self.sets_thresholds
-        ):
-            complete = [doc for doc in references if not marked_shares(doc)]
-            has_enough = sum(len(doc.ents) for doc in complete) >= self.plan["dev_mentions"]
-            self._is_complete &= has_enough or len(complete) == len(references)
-            for context in (False, True) if self.sets_context else (self.plan.options.context,):
-                self._sweeps[context].add(nlp, complete if has_enough else references, context)
+        if not (self.has_choices and isinstance(our_component(nlp), UnifiedNER)):
+            return
+        complete = [doc for doc in references if not marked_shares(doc)]
+        has_enough = sum(len(doc.ents) for doc in complete) >= self.plan["dev_mentions"]
+        self._is_complete &= has_enough or len(complete) == len(references)
+        contexts = (False, True) if self.sets_context else (self.plan.options.context,)
+        for context in contexts:
+            self._sweeps[context].add(nlp, complete if has_enough else references, context)
 
     def apply(self, nlp: Language) -> None:
         pipe, context = our_component(nlp), self.plan.options.context
         if pipe and context is not None:
             pipe.context = context
-        if not isinstance(pipe, UnifiedNER) or not (self.sets_context or self.sets_thresholds):
+        if not (self.has_choices and isinstance(pipe, UnifiedNER)):
             return
         usual = usual_threshold(pipe, self.plan)
         if self.sets_context:

@@ -10,7 +10,7 @@ from spacy.scorer import get_ner_prf
 from spacy.tokens import Doc, DocBin, Span
 
 from spacy_partial_ner import annotated_types, declare
-from spacy_partial_ner.annotation import corpus_name, set_scored_spans
+from spacy_partial_ner.annotation import corpus_name, set_span_group
 from spacy_partial_ner.data.batcher import create_batcher
 from spacy_partial_ner.data.corpus import blank
 from spacy_partial_ner.data.pieces import split
@@ -111,7 +111,8 @@ def test_a_long_run_of_punctuation_is_not_peeled_a_mark_at_a_time():
 def test_splitting_keeps_the_parse_and_each_spans_score():
     words, heads = ["It", "rose", ".", "It", "fell", "."], [1, 1, 1, 4, 1, 4]
     doc = Doc(nlp.vocab, words, heads=heads, deps=["dep"] * 6, tags=list("abcdef"))
-    set_scored_spans(doc, "sc", [(4, 5, "A", 0.1), (0, 2, "B", 0.2), (2, 4, "C", 0.3)])
+    spans = [Span(doc, 4, 5, "A"), Span(doc, 0, 2, "B"), Span(doc, 2, 4, "C")]
+    set_span_group(doc, "sc", spans, [0.1, 0.2, 0.3])
     first, second = split(doc, 3)
     assert [(token.tag_, token.head.i) for token in second] == [("d", 1), ("e", 1), ("f", 1)]
     for part, expected in ((first, [("It rose", 0.2)]), (second, [("fell", 0.1)])):

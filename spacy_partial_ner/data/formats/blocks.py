@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from ...files import InputError
+from ...files import InputError, json_text
 from .records import MAX_DOCUMENT_CHARACTERS, ReadState, Record, check_nesting
 from .schemes import Tag, decode
-from .sentences import joined
+from .sentence_runs import joined
 from .tokens import from_words
 
 MAX_SENTENCES = 5000
@@ -106,7 +106,7 @@ class Blocks:
 def stated(value: Any) -> str:
     """An id as a comment states it: bare where that reads back the same, and else as JSON."""
     is_bare = isinstance(value, str) and value.isprintable() and _value("id", value) == value
-    return value if is_bare else json.dumps(value, ensure_ascii=False, default=str)
+    return value if is_bare else json_text(value)
 
 
 def _value(key: str, text: str) -> Any:

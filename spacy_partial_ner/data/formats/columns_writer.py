@@ -1,14 +1,14 @@
 """Write a token a row in IOB2, with comments for what the rows alone would lose."""
 
-import json
 from bisect import bisect_left
 from collections.abc import Iterable
-from typing import Any, TextIO
+from typing import TextIO
 
+from ...files import json_text
 from .blocks import stated
 from .cells import DOCUMENT_MARKER, QUOTED
 from .records import Record, WriteState
-from .sentences import usual_gap
+from .sentence_runs import usual_gap
 from .tokens import Tokens, join_words
 
 
@@ -22,7 +22,7 @@ def write(records: Iterable[Record], file: TextIO, state: WriteState) -> None:
         if record.id is not None:
             file.write(f"# {'doc_id' if mark else 'sent_id'} = {stated(record.id)}\n")
         if record.fields:
-            file.write(f"# fields = {_json(record.fields)}\n")
+            file.write(f"# fields = {json_text(record.fields)}\n")
         _write_sentences(record, file)
 
 
@@ -35,7 +35,7 @@ def _write_sentences(record: Record, file: TextIO) -> None:
         is_last = stop == len(tokens)
         start, end = tokens[first][0] if first else 0, len(text) if is_last else tokens[stop - 1][1]
         if not is_last and (gap := text[end : tokens[stop][0]]) != usual_gap(text[start:end]):
-            file.write(f"# space_after = {_json(gap)}\n")
+            file.write(f"# space_after = {json_text(gap)}\n")
         _write_rows(text[start:end], text, tokens[first:stop], tags, file)
 
 
@@ -43,7 +43,7 @@ def _write_rows(sentence: str, text: str, tokens: Tokens, tags: list[str], file:
     words = [" ".join(text[start:end].split()) for start, end in tokens]
     # Under a text comment, a word that looks like a document mark is a word.
     if not words or join_words(words) != sentence or any(map(DOCUMENT_MARKER.fullmatch, words)):
-        file.write(f"# text = {_json(sentence)}\n")
+        file.write(f"# text = {json_text(sentence)}\n")
     for word, (start, _) in zip(words, tokens):
         quoted = '"{}"'.format(word.replace('"', '""')) if QUOTED.fullmatch(word) else word
         file.write(f"{quoted}\t{tags[start]}\n")
@@ -61,7 +61,3 @@ def _tags(record: Record) -> list[str]:
         if start < end:
             tags[start:end] = [f"B-{label}", *[f"I-{label}"] * (end - start - 1)]
     return tags
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)

@@ -1,11 +1,10 @@
 """The many ways in which JSON spells a mention that has offsets."""
 
-import json
 import re
 from collections.abc import Sequence
 from typing import Any
 
-from ...files import InputError
+from ...files import InputError, json_text
 from .literals import parsed
 from .offsets import Claim, whole_number
 
@@ -37,7 +36,7 @@ MENTION_KEY = re.compile(
 
 def listed(value: Any, where: str) -> list:
     if value is not None and not isinstance(value, list):
-        raise InputError(where, f"expected a list, got {json.dumps(value, default=str)[:40]}")
+        raise InputError(where, f"expected a list, got {json_text(value)[:40]}")
     return value or []
 
 
@@ -123,7 +122,7 @@ def _as_object(span: Any, where: str, type_is_last: bool) -> dict[str, Any]:
         keys = ("label", "start", "end") if is_type_first else ("start", "end", "label")
         return dict(zip(keys, span)) | ({"label": span[-1]} if type_is_last else {})
     if not isinstance(span, dict):
-        shown = json.dumps(span, default=str)[:60]
+        shown = json_text(span)[:60]
         raise InputError(where, f"a mention needs a start, an end and a type: {shown}")
     return {str(key).lower(): value for key, value in span.items()}
 

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, TextIO
 
-from ...files import InputError, check_decoded
+from ...files import InputError, check_decoded, json_text
 from .dialects import records_of
 from .items import Located
 from .opening import Opening, decoded, first_bytes, raw_lines
@@ -113,8 +113,7 @@ def _end_of_value(source: str, start: int) -> int:
 
 def write(records: Iterable[Record], file: TextIO, state: WriteState) -> None:
     for record in records:
-        line = json.dumps(as_json(record), ensure_ascii=False, default=str, skipkeys=True)
-        file.write(f"{line}\n")
+        file.write(f"{json_text(as_json(record))}\n")
 
 
 def as_json(record: Record) -> dict[str, Any]:

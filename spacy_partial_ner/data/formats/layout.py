@@ -159,7 +159,7 @@ def _chosen(path: Path, layout: Layout, option: str, value: int | str | None) ->
     if value is not None and (isinstance(value, str) or not 0 < value <= layout.width):
         known = ", ".join(layout.header) or f"1 to {layout.width}"
         raise InputError(path, f"`{option}_column={value}` is none of the columns {known}")
-    return value and value - 1
+    return None if value is None else value - 1
 
 
 def _find_tags(

@@ -1,7 +1,6 @@
 """The CSV that we write, with an entity a row, and reading it back."""
 
 import csv
-import json
 import pickle
 import re
 import tempfile
@@ -9,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, TextIO
 
-from ...files import InputError
+from ...files import InputError, json_text
 from .items import Located
 from .records import Record, WriteState, renamed_apart
 
@@ -83,7 +82,7 @@ def _rows(record: Record) -> Iterator[dict[str, str]]:
 def as_cell(value: Any) -> str:
     """A spreadsheet takes what starts with = + - or @ for a formula, unless ' stands before it."""
     if isinstance(value, dict | list | tuple):
-        return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
+        return json_text(value)
     text = "" if value is None else str(value)
     return f"'{text}" if _FORMULA.match(text) else text
 

@@ -6,6 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain, pairwise
 
+import regex
+
+from ...spans import solid_places, squeezed
 from .records import Record
 
 Tokens = list[tuple[int, int]]
@@ -14,6 +17,9 @@ _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff"
     "\uff01-\uff9f\U00020000-\U0003ffff]"
 )
+# In these scripts a word's edges cannot be told. Korean has spaces, but joins particles to names.
+_EDGELESS = ("Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
+EDGELESS = regex.compile("|".join(rf"\p{{scx={script}}}" for script in _EDGELESS))
 
 
 def is_unspaced(character: str) -> bool:
@@ -69,12 +75,12 @@ def place_words(
 
 
 def _find_tokens(words: Sequence[str], text: str) -> Tokens | None:
-    squeezed = ["".join(word.split()) for word in words]
-    if "".join(squeezed) != "".join(text.split()):
+    letters = list(map(squeezed, words))
+    if "".join(letters) != squeezed(text):
         return None
-    solid = [index for index, character in enumerate(text) if not character.isspace()]
-    ends = accumulate(map(len, squeezed))
-    return [(solid[end - len(word)], solid[end - 1] + 1) for word, end in zip(squeezed, ends)]
+    solid = solid_places(text)
+    ends = accumulate(map(len, letters))
+    return [(solid[end - len(word)], solid[end - 1] + 1) for word, end in zip(letters, ends)]
 
 
 def cut_at(text: str, edges: Iterable[int]) -> Tokens:
@@ -98,9 +104,10 @@ def fit_tokens(record: Record) -> int:
     marked = [*record.mentions, *record.unknown, *record.rejected]
     if record.answers:
         marked = list({span[:2]: span for span in chain(marked, *record.answers.values())}.values())
-    for start, end, *_ in marked if tokens else ():
+    for start, end, *_ in marked:
         first, stop = bisect_left(tokens, (start,)), bisect_left(tokens, (end,))
-        cutting += first == stop or tokens[first][0] != start or tokens[stop - 1][1] != end
+        is_on_edges = first < stop and tokens[first][0] == start and tokens[stop - 1][1] == end
+        cutting += bool(tokens) and not is_on_edges
     if cutting or not record.spacing_is_lost:
         edges = chain.from_iterable(tokens + [(mention.start, mention.end) for mention in marked])
         record.tokens, record.spacing_is_lost = cut_at(record.text, edges), False

@@ -53,11 +53,8 @@ class Supervisor:
     def teachers_marginals(self, supervision: Supervision) -> Array | None:
         """[words, tags] under the teachers' posterior; None if there are only labels to go by."""
         posterior, (types, _, shares) = supervision.posterior or (), supervision.declaration
-        if (
-            all(span.confidence == 1 for span in posterior)
-            or supervision.is_unknown.any()
-            or shares
-        ):
+        is_certain = all(span.confidence == 1 for span in posterior)
+        if is_certain or supervision.is_unknown.any() or shares:
             return None
         # A posterior says nothing about undeclared types, so it cannot give them M's credit. Nor
         # can a parent's probability be shared out among its subtypes.

@@ -11,9 +11,8 @@ from spacy.tokens import Doc
 
 from ..annotation import GIVEN_SENTENCES, offsets_without_spaces
 from ..data.pieces import piece_bounds
-from ..data.texts import solid_places
 from ..pipeline.scoring import MentionKey
-from ..spans import Mention
+from ..spans import Mention, solid_places
 
 _MAX_TOKENS = 150
 
