@@ -65,6 +65,10 @@ def is_name_header(cell: str) -> bool:
     return bool(re.fullmatch(f"{_NAME}|{_TEXT}", _words(cell)))
 
 
+def is_named_after(cell: str, label: str) -> bool:
+    return bool(re.fullmatch(_named_after(label), _words(cell)))
+
+
 def is_id(cell: str) -> bool:
     return bool(_ID_CELL.fullmatch(cell))
 
@@ -208,8 +212,15 @@ def _column_of_types(two: dict[int, list[str]], label: str | None) -> int | None
     cells = two[place]
     if 2 * sum(map(is_id, cells)) >= len(cells):
         return None
-    is_short = len(cells) < 10 and (not label or label in cells or len(set(cells)) < len(cells))
-    return place if is_short or _repeats(cells) else None
+    if _repeats(cells):
+        return place
+    if len(cells) >= 10:
+        return None
+    if len(set(cells)) < len(cells):
+        return place
+    # `Drug,Disease` above `zinc,gout` is a header with a column for each type.
+    is_under_types = all(own[0][0].isupper() for own in two.values()) and cells[-1].islower()
+    return None if is_under_types or (label and label not in cells) else place
 
 
 def _given(read: ReadOptions) -> dict[str, int | str]:

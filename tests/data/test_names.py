@@ -182,6 +182,16 @@ def test_uris_are_ids_and_very_many_keys_are_no_types(read):
     assert read("a.json", json.dumps(synonyms), "X")[7] == ("X", "", "drug 7|pill 7")
 
 
+def test_the_keys_of_a_small_object_are_never_dropped_unasked(read):
+    content = '{"zinc": ["Zn"], "iron": ["Fe"]}'
+    assert read("a.json", content, "X", name_column=1) == [
+        ("X", "", "zinc|Zn"),
+        ("X", "", "iron|Fe"),
+    ]
+    assert read("a.json", content, "X", name_column=2) == [("X", "", "Zn"), ("X", "", "Fe")]
+    assert read("a.json", '{"metals": ["Zn"], "gases": ["He"]}', "Metal")[0] == ("Metal", "", "Zn")
+
+
 def test_the_type_in_a_first_row_is_no_header(read):
     assert read("a.tsv", "X\tzinc\nY\tgout", "X") == [("X", "", "zinc"), ("X", "", "gout")]
 
@@ -226,6 +236,10 @@ def test_a_workbook_with_a_title_and_notes(read, tmp_path, caplog):
         ("mesh.txt", '<?xml version="1.0"?>\n<a>zinc</a>', "X", "not read"),
         ("a.json", '[{"a": "zinc", "b": "iron"}]', "X", "which key holds the names, of a, b"),
         ("a.jsonl", '{"label": "A", "pattern": [{"LOWER": "a"}]}', "X", "patterns"),
+        ("a.json", '{"zinc": ["Zn"], "iron": ["Fe"]}', "X", "such as 'zinc', may be names"),
+        ("a.csv", "Drug,Disease\nzinc,gout\niron,flu\n", None, "`name_column`"),
+        ("a.csv", "Drug,Disease\nzinc,gout\niron,flu\n", "Drug", "`name_column`"),
+        ("a.json", '{"Zinc": ["Zn"], "Iron": ["Fe"]}', "X", "such as 'Zinc', may be names"),
         ("a.json", '["zinc",]', "X", "bad JSON"),
         ("a.xlsx", "zinc", "X", "no workbook"),
     ],
