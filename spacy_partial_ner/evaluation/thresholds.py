@@ -67,9 +67,8 @@ class ThresholdSweep:
         chances, is_right, weights = np.array(rows).reshape(-1, 3).T
         kept = chances > np.array(THRESHOLDS)[:, None]
         right, wanted = kept @ is_right, self.gold[label] if label else self.gold.total()
-        return np.column_stack(
-            np.broadcast_arrays(right, np.maximum(kept @ weights, right), wanted)
-        )
+        made = np.maximum(kept @ weights, right)
+        return np.column_stack([right, made, np.full(len(THRESHOLDS), wanted)])
 
     def curve(self) -> list[dict[str, Any]]:
         return [{"threshold": at, **prf([own])} for at, own in zip(THRESHOLDS, self.counts())]

@@ -91,11 +91,8 @@ def score_entities(examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]
         gold, predicted = judge(example)
         corpus, partial = corpus_name(example.reference), marked_shares(example.reference)
         for key in gold.keys() | predicted.keys():
-            counts[corpus][key[2]] += (
-                key in gold and key in predicted,
-                key in predicted,
-                key in gold,
-            )
+            is_made, is_wanted = key in predicted, key in gold
+            counts[corpus][key[2]] += is_made and is_wanted, is_made, is_wanted
         if partial:
             shares[corpus] |= partial
             doubtful = (pair for pair in predicted.items() if pair[0][2] in partial)

@@ -36,9 +36,8 @@ def stage_for(student: Student, split: Split) -> Stage:
     if not gold:
         sparse = ["sparse"] if names <= split.sparse else []
         return Stage(corpora, [] if split.is_taught else ["incomplete", *noisy, *sparse])
-    few = (
-        ["few"] if names <= {RULES} and mention_counts(gold).total() < plan["few_mentions"] else []
-    )
+    has_few = mention_counts(gold).total() < plan["few_mentions"]
+    few = ["few"] if has_few and names <= {RULES} else []
     ratio = count_tokens(others) / count_tokens(gold)
     if ratio <= 1 or not split.gold_has_all_types:
         return Stage(corpora, few)

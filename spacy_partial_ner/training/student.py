@@ -97,9 +97,8 @@ class Student:
         reader: Any = self._dev_reader
         if not isinstance(reader, Reader):
             return list(reader(self.nlp)) if corpora else []
-        return list(
-            reader.examples((d for c in corpora for d in c.spread(reader.limit).docs), self.nlp)
-        )
+        docs = (doc for corpus in corpora for doc in corpus.spread(reader.limit).docs)
+        return list(reader.examples(docs, self.nlp))
 
     def _practise(self, material: Material, training: dict[str, Any]) -> None:
         with self.nlp.select_pipes(disable=self.rule_names):

@@ -51,9 +51,8 @@ class _Guesser:
 
     def learn(self, corpora: Sequence[Corpus]) -> float:
         """Returns the share of the examples whose last word has a vector."""
-        examples = [
-            (r, m) for r in records_in(corpora) for m in r.mentions if m.label in self.kinds
-        ]
+        records = records_in(corpora)
+        examples = [(r, m) for r in records for m in r.mentions if m.label in self.kinds]
         features = np.array([self._features(*example) for example in examples])
         rows = features.reshape(len(examples), -1)
         targets = np.eye(len(self.kinds))[[self.kinds.index(m.label) for _, m in examples]]

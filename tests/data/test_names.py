@@ -291,3 +291,9 @@ def test_ids_are_kept_by_tag_merge_and_renaming(tmp_path):
     source = RuleSource("en").read([("Disease", CASES / "ctd.tsv")], [], Settings())
     source.add_to(renamed.rules, str.upper)
     assert renamed.concepts[1] == Concept("DISEASE", ("MESH:D2",), ("Asthma",))
+
+
+def test_a_list_refuses_a_threshold_that_is_no_probability(tmp_path):
+    (names := tmp_path / "a.txt").write_text("zinc")
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        api.tag(f"names:X={names}", ["Take zinc."], tmp_path / "o.jsonl", decoding=api.Decoding(50))
