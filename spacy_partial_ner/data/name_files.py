@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 from ..files import InputError
 from ..pipeline.name_index import Concept
 from .formats.delimiters import Row, Table, best_table, csv_rows
+from .formats.json_fields import is_words
 from .formats.opening import suffix_of
 from .formats.workbook import sheets_of
 from .name_columns import (
@@ -170,29 +170,29 @@ def from_json(path: Path, value: Any, label: str | None, read: ReadOptions) -> I
     else:
         if label:
             logger.info(f"{path}: its keys, such as {next(iter(value))!r}, are not read")
-        # A number has chosen the lists, and is no column of the objects in them.
-        inner = replace(read, name_column=None) if read.name_column == 2 else read
         for key, items in value.items():
             if not isinstance(items, list):
                 raise InputError(path, f"{key!r} must have a list of names, as the other keys do")
             kind = label or ("" if is_name_header(key) else as_type(key))
-            for concept in _from_json_list(f"{path}[{key}]", items, label, inner):
+            for concept in _from_json_list(f"{path}[{key}]", items, label, read):
                 yield concept._replace(label=concept.label or kind)
 
 
 def _keys_are_names(path: Path, value: dict, label: str | None, read: ReadOptions) -> bool:
     """Whether an object's lists are its keys' synonyms, and not the names of types or groups."""
-    if read.name_column in (1, 2):
-        return read.name_column == 1
     keys = list(value)
     if len(keys) > _MOST_TYPES:
         return True
     if not label or len(keys) == 1 or any(is_named_after(key, label) for key in keys):
         return False
-    # Types are few and have many names. Names are many and have few synonyms.
-    longest = max(len(each) for each in value.values() if isinstance(each, list))
-    if len(keys) <= longest and all(key[:1].isupper() for key in keys):
+    if not all(map(is_words, value.values())):
         return False
+    # Types are few and have many names. Names are many and have few synonyms.
+    if len(keys) <= max(map(len, value.values())) and all(key[:1].isupper() for key in keys):
+        return False
+    # It holds for every list of a run, so it settles only what the file leaves open.
+    if read.name_column in (1, 2):
+        return read.name_column == 1
     raise InputError(
         path,
         f"its keys, such as {keys[0]!r}, may be names or only groups of names. If they are names "

@@ -12,7 +12,6 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ..data.formats.records import Record
 from ..data.formats.schemes import Tag, decode, parse_tag
-from ..data.formats.tokens import EDGELESS
 from ..files import InputError
 from ..ml.devices import use_gpu
 from ..spans import Mention
@@ -24,6 +23,7 @@ _OTHER_TASK = re.compile(r"For(SequenceClassification|MultipleChoice|QuestionAns
 # Labels that are no type: a zero for O, and those that training gave to special pieces.
 _OUTSIDE = re.compile(r"0|LABEL_0|\[\w+\]|<\w+>")
 _NAMELESS = re.compile(r"(LABEL_)?[1-9]\d*")
+_UNSPACED_SCRIPTS = ("THAI", "LAO", "KHMER", "MYANMAR")
 # Taggers are mostly fine-tuned on single sentences, and go wrong at positions that they never saw.
 _MAX_PIECES = 128
 _WINDOWS_A_CALL = 16
@@ -147,7 +147,9 @@ def _joins(text: str, offset: int) -> bool:
     """Whether the characters beside `offset` are one word's. In a script that is written without
     spaces that cannot be told, so each piece is a word."""
     return unicodedata.category(text[offset])[0] == "M" or all(
-        unicodedata.category(character)[0] in "LMN" and not EDGELESS.match(character)
+        unicodedata.category(character)[0] in "LMN"
+        and unicodedata.east_asian_width(character) != "W"
+        and not unicodedata.name(character, "").startswith(_UNSPACED_SCRIPTS)
         for character in text[offset - 1 : offset + 1]
     )
 

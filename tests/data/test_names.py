@@ -192,6 +192,11 @@ def test_the_keys_of_a_small_object_are_never_dropped_unasked(read):
     assert read("a.json", '{"metals": ["Zn"], "gases": ["He"]}', "Metal")[0] == ("Metal", "", "Zn")
 
 
+def test_another_lists_column_does_not_make_names_of_types(read):
+    content = '{"Chemical": ["zinc", "1,2-DMH"], "Disease": ["gout"]}'
+    assert read("a.json", content, name_column=1) == ZINC_AND_OTHERS
+
+
 def test_the_type_in_a_first_row_is_no_header(read):
     assert read("a.tsv", "X\tzinc\nY\tgout", "X") == [("X", "", "zinc"), ("X", "", "gout")]
 

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from spacy_partial_ner.data.formats.records import Record
+from spacy_partial_ner.sources.huggingface import _joins
 from spacy_partial_ner.sources.protocol import Settings
 from spacy_partial_ner.sources.teacher import Teacher
 
@@ -86,3 +87,7 @@ def test_a_model_that_is_no_tagger_is_refused(tmp_path, kind, cause):
 def test_a_model_that_has_changed_is_asked_again(tmp_path):
     assert label(save(tmp_path / "m"), "ann")[1] == [("ann", "PER")]
     assert label(save(tmp_path / "m", ("O", "B-ORG", "I-ORG")), "ann")[1] == [("ann", "ORG")]
+
+
+def test_an_apostrophe_that_thai_shares_does_not_cut_a_ukrainian_word():
+    assert _joins("п\u02bcять", 1) and _joins("п\u02bcять", 2)

@@ -8,10 +8,12 @@ import regex
 
 from ...folding import fold
 from ...spans import Mention, first_come
-from .tokens import EDGELESS
 
+# In these scripts a word's edges cannot be told. Korean has spaces, but joins particles to names.
+_UNSPACED = ("Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
+_UNSPACED_LETTER = "|".join(rf"\p{{scx={script}}}" for script in _UNSPACED)
 # A run of letters and digits, or any other single character, each with its accents.
-_WORD = regex.compile(rf"(?:(?!{EDGELESS.pattern})(?=[\p{{L}}\p{{N}}])\X\xad*)+|(?=\S)\X")
+_WORD = regex.compile(rf"(?:(?!{_UNSPACED_LETTER})(?=[\p{{L}}\p{{N}}])\X\xad*)+|(?=\S)\X")
 
 Place = tuple[int, int]
 # A name as it is spelled, or else its folded form, and whether it is folded.

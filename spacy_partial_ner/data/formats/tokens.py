@@ -6,8 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain, pairwise
 
-import regex
-
 from ...spans import solid_places, squeezed
 from .records import Record
 
@@ -17,9 +15,6 @@ _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff"
     "\uff01-\uff9f\U00020000-\U0003ffff]"
 )
-# In these scripts a word's edges cannot be told. Korean has spaces, but joins particles to names.
-_EDGELESS = ("Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
-EDGELESS = regex.compile("|".join(rf"\p{{scx={script}}}" for script in _EDGELESS))
 
 
 def is_unspaced(character: str) -> bool:
