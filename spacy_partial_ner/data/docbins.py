@@ -29,7 +29,7 @@ def save(docs: Iterable[Doc], path: Path) -> None:
         scratch.write_bytes(_packed(docs, Counter()))
 
 
-def read_records(path: Path, state: ReadState) -> Iterator[Record]:
+def docbin_records(path: Path, state: ReadState) -> Iterator[Record]:
     try:
         for record in in_memory(str(path), load(path).get_docs(Vocab()), state):
             record.fields = _with_lists(record.fields)

@@ -69,7 +69,7 @@ def compare(
     for name, model in by_name.items():
         nlp = open_model(model, decoding, read, lang)
         loaded = loaded or load_for_scoring(corpora, nlp, read)
-        asked_ahead(nlp, (records_in(loaded)))
+        asked_ahead(nlp, records_in(loaded))
         for corpus in loaded:
             warn_if_foreign(nlp, corpus)
             used = restricted(nlp, corpus.types if restrict else None)

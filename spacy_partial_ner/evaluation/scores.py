@@ -76,7 +76,7 @@ def evaluate(
     if curve and not has_probabilities(nlp):
         raise ValueError("Precision against recall needs a pipeline with unified_ner")
     loaded = load_for_scoring(corpora, nlp, read)
-    asked_ahead(nlp, (records_in(loaded)))
+    asked_ahead(nlp, records_in(loaded))
     sweep, calibration, links = ThresholdSweep(), Calibration(), LinkTally(nlp)
     tally = ErrorTally(_known_names(model, trained_on, read)) if errors else None
 

@@ -121,6 +121,8 @@ class RuleMatcher:
         return Match(*place, label, concept, next(ids, ""), is_pattern=True, is_literal=is_literal)
 
     def _phrases(self, doc: Doc, text: str, words: WrittenWords) -> Iterator[tuple[Place, int]]:
+        if not self.phrases:
+            return
         for place, rows in self._found(self.phrase_index, doc, words):
             for number in (self.phrases[row] for row in rows):
                 if spelling(self.patterns[number]["pattern"]) == spelling(text[slice(*place)]):

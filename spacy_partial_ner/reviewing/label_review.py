@@ -156,9 +156,8 @@ def _ranked(corpora: list[Corpus], judges: Judges, least: float) -> list[Record]
     found: list[tuple[float, Record]] = []
     for nlp, parts in judges:
         for corpus, positions, indices in zip(corpora, starts, parts):
-            for index, (doc, doubts) in zip(
-                indices, _judged(nlp, corpus.select(indices).docs, least)
-            ):
+            judged = _judged(nlp, corpus.select(indices).docs, least)
+            for index, (doc, doubts) in zip(indices, judged):
                 document = doc.user_data.get("id", index + 1)
                 found += _in_doubt(doc, doubts, corpus.name, document, int(positions[index]))
     return [record for _, record in sorted(found, key=lambda pair: -pair[0])]

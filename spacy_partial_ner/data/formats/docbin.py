@@ -13,9 +13,9 @@ def recognises(opening: Opening) -> bool:
 
 
 def read(path: Path, state: ReadState) -> Iterator[Record]:
-    from ..docbins import read_records
+    from ..docbins import docbin_records
 
-    return read_records(path, state)
+    return docbin_records(path, state)
 
 
 def write(records: Iterable[Record], file: TextIO, state: WriteState) -> None:

@@ -99,10 +99,10 @@ def fit_tokens(record: Record) -> int:
     marked = [*record.mentions, *record.unknown, *record.rejected]
     if record.answers:
         marked = list({span[:2]: span for span in chain(marked, *record.answers.values())}.values())
-    for start, end, *_ in marked:
-        first, stop = bisect_left(tokens, (start,)), bisect_left(tokens, (end,))
-        is_on_edges = first < stop and tokens[first][0] == start and tokens[stop - 1][1] == end
-        cutting += bool(tokens) and not is_on_edges
+    if tokens:
+        for start, end, *_ in marked:
+            first, stop = bisect_left(tokens, (start,)), bisect_left(tokens, (end,))
+            cutting += first == stop or tokens[first][0] != start or tokens[stop - 1][1] != end
     if cutting or not record.spacing_is_lost:
         edges = chain.from_iterable(tokens + [(mention.start, mention.end) for mention in marked])
         record.tokens, record.spacing_is_lost = cut_at(record.text, edges), False
